@@ -1,0 +1,5 @@
+package host
+
+import "golang.org/x/sys/unix"
+
+const clockThroughSuspend = unix.CLOCK_MONOTONIC_RAW

@@ -1,0 +1,171 @@
+package locks
+
+import "slices"
+
+// Nest declares that the held request outer will be kept while r, or anything
+// nested in r, waits. Only declared waits can be found to deadlock.
+func (r *Request[O]) Nest(outer *Request[O]) {
+	if !slices.Contains(r.outer, outer) {
+		r.outer = append(r.outer, outer)
+		outer.inner = append(outer.inner, r)
+	}
+}
+
+// unnest takes r out of the nesting, and leaves what was in it in what it was in.
+func (r *Request[O]) unnest() {
+	isR := func(other *Request[O]) bool { return other == r }
+	for _, outer := range r.outer {
+		outer.inner = slices.DeleteFunc(outer.inner, isR)
+	}
+	for _, inner := range r.inner {
+		inner.outer = slices.DeleteFunc(inner.outer, isR)
+		for _, outer := range r.outer {
+			inner.Nest(outer)
+		}
+	}
+	r.inner, r.outer = nil, nil
+}
+
+// Deadlock returns a cycle of requests, starting with the waiting request r, in
+// which none can finish before the next. It returns nil if there is none.
+//
+// A deadlock can only begin with a new wait. Asking after each Add, and removing
+// r if there is a cycle, therefore breaks every deadlock with exactly one victim.
+//
+// A cycle alone is not enough, since a semaphore's waiter needs only some of the
+// holders to finish. So this works out which requests can finish, assuming that
+// each does once nothing holds it up, and looks for a cycle among the rest.
+func (t *Table[O]) Deadlock(r *Request[O]) []*Request[O] {
+	if !r.Waiting() || !r.holdsUpOthers() {
+		return nil
+	}
+	g := graph[O]{nodes: map[subject[O]]*node[O]{}}
+	start := g.node(subject[O]{request: r})
+	for i := 0; i < len(g.all); i++ {
+		g.expand(g.all[i])
+	}
+	g.reduce()
+	return start.cycle()
+}
+
+// holdsUpOthers reports whether anyone waits behind r or for something that r is
+// nested in. It spares the usual request a search of the whole queue.
+func (r *Request[O]) holdsUpOthers() bool {
+	for i := range r.places {
+		if r.places[i].next != nil {
+			return true
+		}
+	}
+	seen := map[*Request[O]]bool{}
+	for todo := slices.Clone(r.outer); len(todo) > 0; todo = todo[1:] {
+		if outer := todo[0]; !seen[outer] {
+			seen[outer] = true
+			for i := range outer.places {
+				if outer.places[i].queue.waiters.len > 0 {
+					return true
+				}
+			}
+			todo = append(todo, outer.outer...)
+		}
+	}
+	return false
+}
+
+// subject is what a node stands for: either that a request finishes, or that a
+// queue's holders (other than except) make room for a mode.
+type subject[O any] struct {
+	request *Request[O]
+	queue   *queue[O]
+	mode    Mode
+	except  *Request[O]
+}
+
+// node comes true once `missing` more of its causes have.
+type node[O any] struct {
+	subject[O]
+	causes, effects []*node[O]
+	missing         int
+	reachedFrom     *node[O]
+}
+
+type graph[O any] struct {
+	nodes map[subject[O]]*node[O]
+	all   []*node[O]
+}
+
+func (g *graph[O]) node(s subject[O]) *node[O] {
+	n := g.nodes[s]
+	if n == nil {
+		n = &node[O]{subject: s}
+		g.nodes[s] = n
+		g.all = append(g.all, n)
+	}
+	return n
+}
+
+func (g *graph[O]) expand(n *node[O]) {
+	needs := func(s subject[O]) {
+		cause := g.node(s)
+		n.causes = append(n.causes, cause)
+		cause.effects = append(cause.effects, n)
+		n.missing++
+	}
+	switch r, q := n.request, n.queue; {
+	case r == nil:
+		for holder := range q.holders.requests {
+			if holder != n.except {
+				needs(subject[O]{request: holder})
+			}
+		}
+		if n.missing > 0 && q.allHold(n.mode) {
+			n.missing -= int(min(uint64(n.mode-1), uint64(n.missing))) // this many may stay
+		}
+	case r.held:
+		for _, inner := range r.inner {
+			needs(subject[O]{request: inner})
+		}
+	default:
+		for i := range r.places {
+			p := &r.places[i]
+			needs(subject[O]{queue: p.queue, mode: r.Mode, except: r.Upgrades})
+			if p.prev != nil {
+				needs(subject[O]{request: p.prev.request})
+			}
+		}
+	}
+}
+
+// reduce leaves missing > 0 on exactly the nodes that can never come true.
+func (g *graph[O]) reduce() {
+	done := slices.DeleteFunc(slices.Clone(g.all), func(n *node[O]) bool { return n.missing > 0 })
+	for ; len(done) > 0; done = done[1:] {
+		for _, effect := range done[0].effects {
+			if effect.missing--; effect.missing == 0 {
+				done = append(done, effect)
+			}
+		}
+	}
+}
+
+// cycle finds a shortest way from n back to itself through stuck nodes.
+func (n *node[O]) cycle() []*Request[O] {
+	for todo := []*node[O]{n}; len(todo) > 0 && n.reachedFrom == nil; todo = todo[1:] {
+		for _, cause := range todo[0].causes {
+			if cause.missing > 0 && cause.reachedFrom == nil {
+				cause.reachedFrom = todo[0]
+				todo = append(todo, cause)
+			}
+		}
+	}
+	var cycle []*Request[O]
+	for at := n.reachedFrom; at != nil; at = at.reachedFrom {
+		if at.request != nil {
+			cycle = append(cycle, at.request)
+		}
+		if at == n {
+			break
+		}
+	}
+	slices.Reverse(cycle)
+	return cycle
+}
