@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/takt/takt/internal/testenv"
+)
+
+// etcd is three members with default durability.
+func (r *rig) etcd(ctx context.Context) (cluster, error) {
+	return r.cluster("etcd", func() (cluster, error) { return r.startEtcd(ctx) })
+}
+
+func (r *rig) startEtcd(ctx context.Context) (cluster, error) {
+	binary, err := etcdProgram.build(ctx)
+	if err != nil {
+		return cluster{}, err
+	}
+	addrs, err := testenv.FreeAddrs(2 * members)
+	if err != nil {
+		return cluster{}, err
+	}
+	c, peers := cluster{addrs: addrs[:members]}, addrs[members:]
+	for i, addr := range c.addrs {
+		dir, err := r.tempDir("etcd")
+		if err != nil {
+			return c, err
+		}
+		cmd := exec.Command(binary, "--name", memberName(i), "--data-dir", dir, "--log-level", "error",
+			"--listen-client-urls", "http://"+addr, "--advertise-client-urls", "http://"+addr,
+			"--listen-peer-urls", "http://"+peers[i], "--initial-advertise-peer-urls", "http://"+peers[i],
+			"--initial-cluster", memberList("http://", peers))
+		cmd.Env = append(os.Environ(), "GOGC=400") // so that takt wins nothing by its collector's setting
+		if _, err := r.start(cmd); err != nil {
+			return c, err
+		}
+	}
+	client, err := r.dialEtcd(c.addrs[0])
+	if err != nil {
+		return c, err
+	}
+	err = r.await(ctx, "etcd", func(ctx context.Context) error {
+		for _, addr := range c.addrs {
+			status, err := client.Status(ctx, addr)
+			if err != nil {
+				return err
+			}
+			if status.Leader == status.Header.MemberId {
+				c.leader = addr
+			}
+		}
+		if c.leader == "" {
+			return errors.New("no member is the leader")
+		}
+		return nil
+	})
+	return c, err
+}
+
+// etcdClient is a new connection to etcd's leader, for the current row.
+func (r *rig) etcdClient(ctx context.Context) (*clientv3.Client, error) {
+	c, err := r.etcd(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.dialEtcd(c.leader)
+}
+
+func (r *rig) dialEtcd(addr string) (*clientv3.Client, error) {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{addr}, Logger: zap.NewNop()})
+	if err == nil {
+		r.closeAfterRow(client)
+	}
+	return client, err
+}
