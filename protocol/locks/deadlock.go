@@ -78,6 +78,7 @@ type subject[O any] struct {
 	queue   *queue[O]
 	mode    Mode
 	except  *Request[O]
+	alike   bool // the holders of that mode, of whom some may stay, or else the rest, who must all go
 }
 
 // node comes true once `missing` more of its causes have.
@@ -113,11 +114,11 @@ func (g *graph[O]) expand(n *node[O]) {
 	switch r, q := n.request, n.queue; {
 	case r == nil:
 		for holder := range q.holders.requests {
-			if holder != n.except {
+			if holder != n.except && (holder.Mode == n.mode) == n.alike {
 				needs(subject[O]{request: holder})
 			}
 		}
-		if n.missing > 0 && q.allHold(n.mode) {
+		if n.alike {
 			n.missing -= int(min(uint64(n.mode-1), uint64(n.missing))) // this many may stay
 		}
 	case r.held:
@@ -128,6 +129,7 @@ func (g *graph[O]) expand(n *node[O]) {
 		for i := range r.places {
 			p := &r.places[i]
 			needs(subject[O]{queue: p.queue, mode: r.Mode, except: r.Upgrades})
+			needs(subject[O]{queue: p.queue, mode: r.Mode, except: r.Upgrades, alike: true})
 			if p.prev != nil {
 				needs(subject[O]{request: p.prev.request})
 			}
