@@ -16,9 +16,13 @@ func (w *World[M]) Crash(id protocol.ID) {
 	if p.machine == nil {
 		return
 	}
+	backlog := p.backlog
 	p.machine, p.paused, p.backlog = nil, false, nil
 	p.life++
 	w.observe(Crashed, &item[M]{from: id, to: id})
+	for i := range backlog {
+		p.handle(&backlog[i]) // drops it
+	}
 }
 
 // Restart boots a crashed process again.

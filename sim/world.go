@@ -68,12 +68,12 @@ func (w *World[M]) Stats() Stats { return w.stats }
 // Do runs a local operation as a step of a process, after d of true time. It
 // waits for a pause to end and is forgotten in a crash.
 func (w *World[M]) Do(id protocol.ID, d time.Duration, op func(env protocol.Env[M])) {
-	w.agenda.add(w.now+d, item[M]{to: id, from: id, life: w.processes[id].life, op: op})
+	w.agenda.add(w.now+max(d, 0), item[M]{to: id, from: id, life: w.processes[id].life, op: op})
 }
 
 // After runs f, outside any process, after d of true time.
 func (w *World[M]) After(d time.Duration, f func()) {
-	w.agenda.add(w.now+d, item[M]{to: outside, op: func(protocol.Env[M]) { f() }})
+	w.agenda.add(w.now+max(d, 0), item[M]{to: outside, op: func(protocol.Env[M]) { f() }})
 }
 
 // Between draws a duration from [lo, hi].
@@ -106,7 +106,7 @@ func (w *World[M]) Run(d time.Duration) error {
 // RunUntil runs until done is true, and reports whether that happened within
 // limit and with no violation.
 func (w *World[M]) RunUntil(limit time.Duration, done func() bool) bool {
-	end := w.now + limit
+	end := w.now + max(limit, 0)
 	for w.err == nil && !done() {
 		if w.agenda.empty() || w.agenda.soonest() > end {
 			w.now = end

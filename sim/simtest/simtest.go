@@ -4,6 +4,7 @@ package simtest
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -20,11 +21,14 @@ import (
 // runs one seed alone.
 func Seeds(t *testing.T, n int, run func(seed uint64) error) {
 	t.Helper()
-	first, last := uint64(1), uint64(n)
+	first, last := uint64(1), uint64(max(1, n))
 	if testing.Short() {
 		last = max(1, last/10)
 	}
 	if count, ok := setting(t, "TAKT_SEEDS"); ok {
+		if count == 0 {
+			t.Fatal("TAKT_SEEDS=0 would run nothing")
+		}
 		last = count
 	}
 	if seed, ok := setting(t, "TAKT_SEED"); ok {
@@ -39,10 +43,11 @@ func Seeds(t *testing.T, n int, run func(seed uint64) error) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for failure.Load() == nil {
-				seed := first + taken.Add(1) - 1
-				if seed > last {
+				nth := taken.Add(1) - 1
+				if nth > last-first {
 					return
 				}
+				seed := first + nth
 				if err := guarded(run, seed); err != nil {
 					report := fmt.Sprintf("seed %d: %v\nreplay: %s", seed, err, replay(t, seed))
 					failure.CompareAndSwap(nil, &report)
@@ -82,5 +87,6 @@ func replay(t *testing.T, seed uint64) string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Path != "" {
 		pkg = strings.TrimSuffix(info.Path, ".test")
 	}
-	return fmt.Sprintf("TAKT_SEED=%d go test -v -run '^%s$' %s", seed, strings.ReplaceAll(t.Name(), "/", "$/^"), pkg)
+	pattern := strings.NewReplacer("/", "$/^", "'", `'\''`).Replace(regexp.QuoteMeta(t.Name()))
+	return fmt.Sprintf("TAKT_SEED=%d go test -v -run '^%s$' %s", seed, pattern, pkg)
 }
