@@ -1,12 +1,12 @@
 version: v2
 plugins:
-  - local: protoc-gen-go
+  - local: [go, tool, -modfile=../tools/go.mod, protoc-gen-go]
     out: .
     opt: paths=source_relative
-  - local: protoc-gen-go-grpc
+  - local: [go, tool, -modfile=../tools/go.mod, protoc-gen-go-grpc]
     out: .
     opt: paths=source_relative
-  - local: protoc-gen-go-vtproto
+  - local: [go, tool, -modfile=../tools/go.mod, protoc-gen-go-vtproto]
     out: .
     opt: paths=source_relative,features=marshal+unmarshal+size
 managed:

@@ -2,3 +2,5 @@
 // files beside it, with the limits and checks that both ends share. Go programs
 // use package takt instead.
 package api
+
+//go:generate ../tools/run buf generate
