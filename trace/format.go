@@ -26,6 +26,9 @@ type Format struct {
 	// TimeLayout is the layout of wall-clock stamps, as for [time.Parse]. Numbers
 	// and the usual spellings need none.
 	TimeLayout string
+	// Partial allows logs that are missing or cut short, as when they are copied
+	// from running processes. What clocks say of the missing events is dropped.
+	Partial bool
 }
 
 // ErrFormat is wrapped by errors that lie in a [Format] and not in a log.

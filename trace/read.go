@@ -115,6 +115,8 @@ type reader struct {
 	slab     vector // clocks are cut from it
 	drafts   []*draft
 	warnings []string
+
+	warnedOfTimes bool // once is enough, however many executions there are
 }
 
 // draft is an execution, or one file's part of one, that has not been checked.

@@ -22,6 +22,11 @@ type verifier struct {
 func (r *reader) finish(d *draft) (*Execution, *Error) {
 	v := &verifier{records: d.records, hostOf: map[string]int{}}
 	v.Name = d.name
+	if r.format.Partial {
+		if warning := r.forgetMissing(d); warning != "" {
+			r.warnings = append(r.warnings, warning)
+		}
+	}
 	if err := v.nameHosts(r.names, d.hosts); err != nil {
 		return nil, err
 	}
@@ -31,8 +36,8 @@ func (r *reader) finish(d *draft) (*Execution, *Error) {
 	if err := v.link(); err != nil {
 		return nil, err
 	}
-	if warning := readTimes(d.records, r.format.TimeLayout); warning != "" && len(r.warnings) == 0 {
-		r.warnings = append(r.warnings, warning)
+	if warning := readTimes(d.records, r.format.TimeLayout); warning != "" && !r.warnedOfTimes {
+		r.warnings, r.warnedOfTimes = append(r.warnings, warning), true
 	}
 	x := v.sorted()
 	if r.format.Message != "" {
