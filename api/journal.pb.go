@@ -320,8 +320,8 @@ type Entry_Run struct {
 }
 
 type Entry_QuarantineNs struct {
-	// After a restore from backup: forget every lease, and grant nothing for this
-	// long. Zero says that the wait is over.
+	// After a restore from backup: grant nothing for this long. Zero says that
+	// the wait is over.
 	QuarantineNs int64 `protobuf:"varint,13,opt,name=quarantine_ns,json=quarantineNs,proto3,oneof"`
 }
 
@@ -483,7 +483,7 @@ type Run struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	AtUnixUs int64                  `protobuf:"varint,2,opt,name=at_unix_us,json=atUnixUs,proto3" json:"at_unix_us,omitempty"`
-	// When its period is over, and it can be forgotten.
+	// When its period is over, and it can be forgotten. Zero forgets it.
 	UntilUnixUs   int64 `protobuf:"varint,3,opt,name=until_unix_us,json=untilUnixUs,proto3" json:"until_unix_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

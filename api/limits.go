@@ -33,7 +33,7 @@ const (
 )
 
 // RelayHeader is the stream metadata with which a client that cannot reach the
-// coordinator asks a standby to pass the stream on. Its value is the epoch.
+// coordinator asks a standby to pass the stream on.
 const RelayHeader = "takt-relay"
 
 // CheckName says what is wrong with the name of a lock, if anything.

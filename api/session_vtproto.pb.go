@@ -1222,6 +1222,12 @@ func (m *Granted) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Lease != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Lease))
+		i--
+		dAtA[i] = 0x21
+	}
 	if m.ValidNs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.ValidNs))
 		i--
@@ -2236,6 +2242,9 @@ func (m *Granted) SizeVT() (n int) {
 	}
 	if m.ValidNs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.ValidNs))
+	}
+	if m.Lease != 0 {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4944,6 +4953,16 @@ func (m *Granted) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 4:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Lease", wireType)
+			}
+			m.Lease = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Lease = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

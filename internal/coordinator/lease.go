@@ -1,0 +1,139 @@
+package coordinator
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/takt/takt/api"
+)
+
+// lease is a client's right to what it holds, for as long as it renews.
+type lease struct {
+	*api.Lease
+	index   int // in term.leaseList
+	expires time.Duration
+	// expired is set when the expiry is queued. From then on the lease is told nothing
+	// but that; it keeps its locks until the expiry is durable.
+	expired bool
+
+	requests map[uint64]*request
+	evicted  map[uint64]*api.Failure // by request; each stops renewals until its release
+	claims   map[scope]*claim
+	siblings map[scope]int // how many of the claims are for names of each family
+
+	client    *client // its stream, if it has one
+	attempt   uint64  // of the latest Hello
+	renewals  int     // that wait for an epoch check
+	observers map[uint64]*observer
+	inherited []scope // the claims of earlier epochs, until it has reported
+	callers   int     // that wait for the lock that is to tell them of this lease
+}
+
+func (l *lease) ttl() time.Duration { return time.Duration(l.TtlNs) }
+
+// trusted is how much of d, by the coordinator's clock, a client may count on by its
+// own. The promises hold while the two rates differ by no more than this 2%.
+func trusted(d time.Duration) int64 { return int64(d - d/50) }
+
+// openLease starts a lease for c, or says why not.
+func (t *term) openLease(c *client, wanted *api.Lease, plain bool) (*lease, *api.Failure) {
+	if why := wanted.Check(t.config.MaxTTL); why != nil {
+		return nil, why
+	}
+	if wanted.Id == 0 {
+		return nil, api.Invalid("the lease has no id")
+	}
+	if len(t.leases) >= t.config.Limits.Leases {
+		return nil, api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d leases", t.config.Limits.Leases)
+	}
+	terms := &api.Lease{Id: wanted.Id, TtlNs: wanted.TtlNs, Host: wanted.Host, Pid: wanted.Pid, Identity: c.identity, Plain: plain}
+	t.log.Append(&api.Entry{Lease: terms.Id, Kind: &api.Entry_Open{Open: terms}})
+	return t.addLease(terms), nil
+}
+
+func (t *term) addLease(terms *api.Lease) *lease {
+	l := &lease{Lease: terms, index: len(t.leaseList), requests: map[uint64]*request{}}
+	l.expires = t.now() + l.ttl()
+	t.leases[l.Id], t.leaseList = l, append(t.leaseList, l)
+	return l
+}
+
+// findLease returns the live lease that c may use under id, or says why there is none.
+func (t *term) findLease(c *client, id uint64, plain bool) (*lease, *api.Failure) {
+	switch l := t.leases[id]; {
+	case l == nil || l.expired:
+		return nil, leaseEnded
+	case l.Identity != c.identity || l.Plain != plain:
+		return nil, api.Fail(api.Reason_REASON_DENIED, "the lease belongs to another client")
+	default:
+		return l, nil
+	}
+}
+
+var leaseEnded = api.Fail(api.Reason_REASON_LEASE_ENDED, "the lease has expired or was closed")
+
+// extend gives l its full time again, unless it has an eviction to acknowledge. The
+// client may be told only after an epoch check that begins later: a successor then
+// began later too, and gives the lease its full time from there.
+func (t *term) extend(l *lease) bool {
+	if len(l.evicted) > 0 {
+		return false
+	}
+	l.expires = t.now() + l.ttl()
+	return true
+}
+
+func (t *term) expireLeases() {
+	for _, l := range t.leaseList {
+		if l.callers > 0 {
+			t.extend(l)
+		}
+		if !l.expired && t.now() >= l.expires {
+			l.expired = true
+			t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
+			t.log.WhenDurable(func() { t.removeLease(l) })
+		}
+	}
+}
+
+// closeLease ends a lease at its client's wish. The client has let go, so its locks
+// pass on without waiting for the journal.
+func (t *term) closeLease(l *lease) {
+	for _, r := range l.sortedRequests() {
+		t.release(r)
+	}
+	l.expired = true
+	t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
+	t.removeLease(l)
+}
+
+func (t *term) removeLease(l *lease) {
+	t.send(l.client, &api.Reply{Kind: &api.Reply_Ended{Ended: leaseEnded}})
+	t.detach(l)
+	for _, r := range l.sortedRequests() {
+		t.refuse(r, leaseEnded)
+	}
+	t.stopAwaiting(l)
+
+	last := t.leaseList[len(t.leaseList)-1]
+	last.index, t.leaseList[l.index] = l.index, last
+	t.leaseList = slices.Delete(t.leaseList, len(t.leaseList)-1, len(t.leaseList))
+	delete(t.leases, l.Id)
+}
+
+func (l *lease) sortedRequests() []*request {
+	requests := make([]*request, 0, len(l.requests))
+	for _, id := range slices.Sorted(maps.Keys(l.requests)) {
+		requests = append(requests, l.requests[id])
+	}
+	return requests
+}
+
+// put is m[key] = value for a map that most leases never need.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}

@@ -1,0 +1,185 @@
+package journal
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/takt/takt/api"
+)
+
+// Ledger is what the journal adds up to: the last entry about each thing that
+// still exists.
+type Ledger struct {
+	// Number is the last record that is known to be durable.
+	Number uint64
+
+	facts     *btree.BTreeG[fact]
+	liveBytes int
+
+	recordsSince, bytesSince uint64 // the last checkpoint was completed
+}
+
+type fact struct {
+	factKey
+	entry *api.Entry
+}
+
+// factKey is what an entry is about. A lease's facts sort together, its opening first.
+type factKey struct {
+	lease   uint64 // 0 for what belongs to no lease
+	subject subject
+	number  uint64
+	name    string
+}
+
+type subject uint8
+
+const (
+	takeover subject = iota
+	ceiling
+	quarantine
+	run
+	opening
+	nameClaim
+	familyClaim
+	kept
+	eviction
+)
+
+func (a fact) less(b fact) bool {
+	switch {
+	case a.lease != b.lease:
+		return a.lease < b.lease
+	case a.subject != b.subject:
+		return a.subject < b.subject
+	case a.number != b.number:
+		return a.number < b.number
+	}
+	return a.name < b.name
+}
+
+// NewLedger returns the state of an empty journal.
+func NewLedger() *Ledger {
+	return &Ledger{facts: btree.NewBTreeGOptions(fact.less, btree.Options{NoLocks: true})}
+}
+
+func (l *Ledger) applyRecord(record *api.Record) error {
+	if record.Format > Format {
+		return fmt.Errorf("the journal has format %d, and this takt reads up to format %d: run a newer takt", record.Format, Format)
+	}
+	for _, e := range record.Entries {
+		l.apply(e)
+	}
+	l.count(record)
+	return nil
+}
+
+func (l *Ledger) count(record *api.Record) {
+	l.Number = record.Number
+	l.recordsSince++
+	for _, e := range record.Entries {
+		l.bytesSince += uint64(e.SizeVT())
+		if e.GetCheckpoint() != 0 {
+			l.recordsSince, l.bytesSince = 0, 0
+		}
+	}
+}
+
+func (l *Ledger) apply(e *api.Entry) {
+	switch kind := e.Kind.(type) {
+	case *api.Entry_Takeover:
+		l.set(factKey{subject: takeover}, e)
+	case *api.Entry_Ceiling:
+		l.set(factKey{subject: ceiling}, e)
+	case *api.Entry_QuarantineNs:
+		l.set(factKey{subject: quarantine}, e)
+	case *api.Entry_Run:
+		if key := (factKey{subject: run, name: kind.Run.Name}); kind.Run.UntilUnixUs == 0 {
+			l.remove(key)
+		} else {
+			l.set(key, e)
+		}
+	case *api.Entry_Open:
+		l.set(factKey{lease: e.Lease, subject: opening}, e)
+	case *api.Entry_End:
+		l.removeLease(e.Lease)
+	case *api.Entry_Claim:
+		l.set(claimKey(e.Lease, kind.Claim), e)
+	case *api.Entry_Lapse:
+		l.remove(claimKey(e.Lease, kind.Lapse))
+	case *api.Entry_Keep:
+		l.set(factKey{lease: e.Lease, subject: kept, number: e.Request}, e)
+	case *api.Entry_Evict:
+		l.set(factKey{lease: e.Lease, subject: eviction, number: e.Request}, e)
+	case *api.Entry_Drop:
+		l.remove(factKey{lease: e.Lease, subject: kept, number: e.Request})
+		l.remove(factKey{lease: e.Lease, subject: eviction, number: e.Request})
+	}
+}
+
+func claimKey(lease uint64, c *api.Claim) factKey {
+	key := factKey{lease: lease, subject: nameClaim, number: uint64(c.Space), name: c.Name}
+	if c.Family {
+		key.subject = familyClaim
+	}
+	return key
+}
+
+func (l *Ledger) set(key factKey, e *api.Entry) {
+	old, _ := l.facts.Set(fact{key, e})
+	l.liveBytes += e.SizeVT() - old.entry.SizeVT()
+}
+
+func (l *Ledger) remove(key factKey) {
+	old, _ := l.facts.Delete(fact{factKey: key})
+	l.liveBytes -= old.entry.SizeVT()
+}
+
+func (l *Ledger) removeLease(lease uint64) {
+	var keys []factKey
+	l.facts.Ascend(fact{factKey: factKey{lease: lease}}, func(f fact) bool {
+		if f.lease == lease {
+			keys = append(keys, f.factKey)
+		}
+		return f.lease == lease
+	})
+	for _, key := range keys {
+		l.remove(key)
+	}
+}
+
+func (l *Ledger) get(key factKey) *api.Entry {
+	f, _ := l.facts.Get(fact{factKey: key})
+	return f.entry
+}
+
+// Takeover is the last coordinator's announcement of itself, or nil.
+func (l *Ledger) Takeover() *api.Takeover { return l.get(factKey{subject: takeover}).GetTakeover() }
+
+// Ceiling is at least as high as every token that has been issued.
+func (l *Ledger) Ceiling() uint64 { return l.get(factKey{subject: ceiling}).GetCeiling() }
+
+// QuarantineNs is how long a restored service has yet to wait before it grants.
+func (l *Ledger) QuarantineNs() int64 { return l.get(factKey{subject: quarantine}).GetQuarantineNs() }
+
+// Run is the entry of the last periodic grant of name, or nil.
+func (l *Ledger) Run(name string) *api.Entry { return l.get(factKey{subject: run, name: name}) }
+
+// Runs yields the entries of periodic grants. The Ledger must not change meanwhile.
+func (l *Ledger) Runs() iter.Seq[*api.Entry] {
+	return func(yield func(*api.Entry) bool) {
+		l.facts.Ascend(fact{factKey: factKey{subject: run}}, func(f fact) bool {
+			return f.lease == 0 && f.subject == run && yield(f.entry)
+		})
+	}
+}
+
+// Leases yields each lease's opening, followed by its claims, kept requests and
+// evictions. The Ledger must not change meanwhile.
+func (l *Ledger) Leases() iter.Seq[*api.Entry] {
+	return func(yield func(*api.Entry) bool) {
+		l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool { return yield(f.entry) })
+	}
+}
