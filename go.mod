@@ -26,3 +26,4 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459 // indirect
 )
 require github.com/tidwall/btree v1.8.2
+require github.com/anishathalye/porcupine v1.3.1

@@ -2,6 +2,13 @@ package locks
 
 import "slices"
 
+// Keeper is a party, such as a transaction, that waits for one request at a time
+// and meanwhile keeps all that it holds. That is the same as nesting the one in
+// each of the others, at a cost that does not grow with their number.
+type Keeper[O any] struct {
+	Awaits *Request[O] // nil while it waits for nothing
+}
+
 // Nest declares that the held request outer will be kept while r, or anything
 // nested in r, waits. Only declared waits can be found to deadlock.
 func (r *Request[O]) Nest(outer *Request[O]) {
@@ -36,7 +43,7 @@ func (r *Request[O]) unnest() {
 // holders to finish. So this works out which requests can finish, assuming that
 // each does once nothing holds it up, and looks for a cycle among the rest.
 func (t *Table[O]) Deadlock(r *Request[O]) []*Request[O] {
-	if !r.Waiting() || !r.holdsUpOthers() {
+	if !r.Waiting() || r.Keeper == nil && !r.holdsUpOthers() {
 		return nil
 	}
 	g := graph[O]{nodes: map[subject[O]]*node[O]{}}
@@ -122,6 +129,9 @@ func (g *graph[O]) expand(n *node[O]) {
 			n.missing -= int(min(uint64(n.mode-1), uint64(n.missing))) // this many may stay
 		}
 	case r.held:
+		if r.Keeper != nil && r.Keeper.Awaits != nil && r.Keeper.Awaits != r {
+			needs(subject[O]{request: r.Keeper.Awaits})
+		}
 		for _, inner := range r.inner {
 			needs(subject[O]{request: inner})
 		}

@@ -42,6 +42,8 @@ type Request[O any] struct {
 	// Upgrades is the shared hold, on the same keys, that this exclusive request
 	// is to join. It waits ahead of all others, since they wait for that hold.
 	Upgrades *Request[O]
+	// Keeper, if set, stands for a party that has many requests; see [Keeper].
+	Keeper *Keeper[O]
 
 	held         bool
 	places       []place[O]    // one for each key; nil outside a table
