@@ -27,3 +27,4 @@ require (
 )
 require github.com/tidwall/btree v1.8.2
 require github.com/anishathalye/porcupine v1.3.1
+require github.com/beevik/ntp v1.6.0

@@ -46,17 +46,19 @@ type source struct {
 func NewFollower(env Env, c Config, sources ...protocol.ID) *Follower {
 	c = c.withDefaults()
 	f := &Follower{config: c, Clock: newClock(c, env.Now(), c.gain(0)), retry: 2 * c.Window}
-	for _, id := range sources {
-		f.Follow(id)
-	}
+	f.SetSources(sources)
 	env.Send(env.Self(), nextRound{})
 	return f
 }
 
-// Follow adds a source. It is silent in the round under way, and asked in the next.
-func (f *Follower) Follow(id protocol.ID) {
-	if f.source(id) == nil {
-		f.sources = append(f.sources, source{id: id, stride: 1})
+// SetSources changes the sources. A new one is silent in the round under way, and
+// asked in the next. One that is listed twice has one vote.
+func (f *Follower) SetSources(ids []protocol.ID) {
+	f.sources = slices.DeleteFunc(f.sources, func(s source) bool { return !slices.Contains(ids, s.id) })
+	for _, id := range ids {
+		if f.source(id) == nil {
+			f.sources = append(f.sources, source{id: id, stride: 1})
+		}
 	}
 }
 
