@@ -28,3 +28,6 @@ require (
 require github.com/tidwall/btree v1.8.2
 require github.com/anishathalye/porcupine v1.3.1
 require github.com/beevik/ntp v1.6.0
+require github.com/chromedp/chromedp v0.24.0
+require github.com/chromedp/cdproto v0.160.1 // indirect
+require github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
