@@ -25,6 +25,7 @@ import (
 // suites lists all that can be measured. Each is defined in a file of its own.
 var suites = []suite{
 	lockSuite,
+	traceSuite,
 }
 
 // roles are the processes that a suite can start from this binary, with

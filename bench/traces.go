@@ -122,7 +122,7 @@ func chatter(events int) *trace.Execution {
 
 func analyseRow(name string, events int) row {
 	return row{name: name, about: fmt.Sprintf("takt trace on a log of %d events", events), subject: contender{"takt", func(ctx context.Context, r *rig) (result, error) {
-		binary, err := r.takt(ctx)
+		binary, err := r.taktPath(ctx)
 		if err != nil {
 			return result{}, err
 		}
