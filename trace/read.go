@@ -144,6 +144,9 @@ func (r *reader) readFile(source Source) (File, error) {
 	}
 	all.WriteByte('\n')
 	text := strings.ReplaceAll(all.String(), "\r\n", "\n")
+	if strings.Count(text, "\n") == 1 { // elsewhere a lone return is part of an event's text
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	d, err := r.format.dialect(text)
 	if err != nil {
 		return File{}, fmt.Errorf("%s: %w", source.Name, err)

@@ -41,6 +41,7 @@ func TestUntidyLogsReadLikeTidyOnes(t *testing.T) {
 	for name, text := range map[string]string{
 		"tidy":            tidy,
 		"CRLF":            strings.ReplaceAll(tidy, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(tidy, "\n", "\r"),
 		"byte order mark": "\ufeff" + tidy,
 		"UTF-16":          utf16,
 		"no last newline": strings.TrimSpace(tidy),
