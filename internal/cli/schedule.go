@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/takt/takt/protocol/txn"
 	"github.com/takt/takt/protocol/txn/schedule"
 	"github.com/takt/takt/trace/draw"
 )
@@ -22,6 +23,7 @@ func init() { register(newScheduleCommand) }
 const maxScheduleBytes = 16 << 20
 
 type scheduleFlags struct {
+	config      txn.Config
 	html, svg   string
 	draw, check bool
 	json        *bool
@@ -39,12 +41,20 @@ Serializability is judged with aborted transactions left out. A search that is t
 large to finish says "unknown".
 
 Write r1(x), R1[x] or T1:R(x) for a read, and likewise w, c (commit) and a (abort), with
-spaces, commas or semicolons between. With no argument, or -, it reads standard input.`,
+spaces, commas or semicolons between. With no argument, or -, it reads standard input.
+
+--scheduler submits the operations, one at a time, to the service's own scheduler and
+shows what it does. Each write stores its transaction's name. If the schedule has no
+commit or abort, each transaction commits after its last operation.`,
 		Example: `  takt schedule 'r1(x) w2(x) w1(x) c1 c2'
+  takt schedule 'r1(x) r2(x) w1(x) w2(x) c1 c2' --scheduler strict-2pl
   takt schedule exercise.txt --svg conflicts.svg`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
+	flags.StringVar((*string)(&f.config.Scheduler), "scheduler", "", "step through the scheduler of this `name`: strict-2pl, 2pl, timestamp or optimistic")
+	flags.StringVar((*string)(&f.config.Recovery), "recovery", "", "the scheduler's `way` to undo: workspace or log")
+	flags.BoolVar(&f.config.Thomas, "thomas", false, "with --scheduler timestamp, skip an obsolete write instead of aborting")
 	flags.StringVar(&f.html, "html", "", "write the conflict graph as a page to this `file`")
 	flags.StringVar(&f.svg, "svg", "", "write the conflict graph as an image to this `file`")
 	flags.BoolVar(&f.draw, "draw", false, "list the conflict graph's edges in the terminal")
@@ -59,6 +69,10 @@ func (f *scheduleFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	played, err := playSchedule(s, f.config)
+	if err != nil {
+		return err
+	}
 	a := schedule.Analyse(s)
 	graph := conflictGraph(s, a)
 	if err := savePicture(f.html, graph.HTML); err != nil {
@@ -69,10 +83,13 @@ func (f *scheduleFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	out := cmd.OutOrStdout()
 	if *f.json {
-		err = printJSON(cmd, newScheduleReport(s, a))
+		err = printJSON(cmd, newScheduleReport(s, a, played))
 	} else if err = printVerdicts(out, a); err == nil && f.draw {
 		fmt.Fprintln(out)
 		err = (&draw.Graph{Nodes: graph.Nodes, Edges: graph.Edges}).Text(out)
+	}
+	if err == nil && played != nil && !*f.json {
+		err = played.print(out)
 	}
 	if err == nil && f.check && a.Conflict.Answer != schedule.Yes {
 		return exitWith(exitNo, nil)
@@ -176,6 +193,7 @@ type scheduleReport struct {
 	Why         map[string]string         `json:"why"`
 	Cycle       []schedule.Txn            `json:"cycle"`
 	Edges       []edgeReport              `json:"edges"`
+	Scheduler   *playReport               `json:"scheduler,omitempty"`
 }
 
 type edgeReport struct {
@@ -194,9 +212,9 @@ func (a jsonAnswer) MarshalJSON() ([]byte, error) {
 	return strconv.AppendBool(nil, schedule.Answer(a) == schedule.Yes), nil
 }
 
-func newScheduleReport(s schedule.Schedule, a schedule.Analysis) scheduleReport {
+func newScheduleReport(s schedule.Schedule, a schedule.Analysis, played *playReport) scheduleReport {
 	r := scheduleReport{
-		Schedule: s.String(),
+		Schedule: s.String(), Scheduler: played,
 		Conflict: jsonAnswer(a.Conflict.Answer), View: jsonAnswer(a.View.Answer), FinalState: jsonAnswer(a.FinalState.Answer),
 		Recoverable: jsonAnswer(a.Recoverable.Answer), Cascadeless: jsonAnswer(a.Cascadeless.Answer), Strict: jsonAnswer(a.Strict.Answer),
 		Orders: map[string][]schedule.Txn{}, Why: map[string]string{}, Cycle: []schedule.Txn{}, Edges: []edgeReport{},
