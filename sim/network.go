@@ -43,6 +43,14 @@ func (w *World[M]) transmit(from *process[M], to protocol.ID, m M) {
 	case l.cut && w.Network.Reliable:
 		held := it
 		l.held = append(l.held, func() { w.carry(from.link(to), &held) })
+	case !l.cut && w.Copies != nil:
+		copies := w.Copies(from.id, to)
+		if copies == 0 {
+			w.observe(Dropped, &it)
+		}
+		for range copies {
+			w.carry(l, &it)
+		}
 	case l.cut || w.Chance(w.Network.Loss):
 		w.observe(Dropped, &it)
 	default:
@@ -63,6 +71,7 @@ func (w *World[M]) carry(l *link, it *item[M]) {
 		at = max(at, l.lastArrival)
 		l.lastArrival = at
 	}
+	w.inFlight++
 	w.agenda.add(at, *it)
 }
 

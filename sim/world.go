@@ -1,5 +1,8 @@
 // Package sim runs [protocol.Machine]s in virtual time, under faults drawn
 // from a seed. The same seed gives the same run on any computer.
+//
+// A [World] is driven by hand. Package lab, built on it, takes one description
+// of a system and runs, searches, shrinks and draws it.
 package sim
 
 import (
@@ -22,10 +25,14 @@ type World[M any] struct {
 	AfterStep func(id protocol.ID)
 	// Observe, if set, is told of everything that happens.
 	Observe func(Event[M])
+	// Copies, if set, decides how many copies of a message arrive, in place of the
+	// Network's Loss and Duplication.
+	Copies func(from, to protocol.ID) int
 
 	now       time.Duration
 	agenda    agenda[M]
 	processes []*process[M]
+	inFlight  int
 	stats     Stats
 	err       error
 }
@@ -52,6 +59,9 @@ func (w *World[M]) Add(name string, boot func(env protocol.Env[M]) protocol.Mach
 	return p.id
 }
 
+// Len is the number of processes.
+func (w *World[M]) Len() int { return len(w.processes) }
+
 // Name is the name that a process was added under.
 func (w *World[M]) Name(id protocol.ID) string { return w.processes[id].name }
 
@@ -64,6 +74,9 @@ func (w *World[M]) Env(id protocol.ID) protocol.Env[M] { return w.processes[id] 
 
 // Stats reports on the run so far.
 func (w *World[M]) Stats() Stats { return w.stats }
+
+// InFlight is how many messages are on their way. Those that a cut holds back are not.
+func (w *World[M]) InFlight() int { return w.inFlight }
 
 // Do runs a local operation as a step of a process, after d of true time. It
 // waits for a pause to end and is forgotten in a crash.
@@ -124,6 +137,9 @@ func (w *World[M]) Step() bool {
 	}
 	var it item[M]
 	w.now, it = w.agenda.take()
+	if it.number != 0 {
+		w.inFlight--
+	}
 	if it.to == outside {
 		it.op(nil)
 	} else {

@@ -2,7 +2,7 @@
 // counterexample is a shortest one. States are compared whole, never by hash
 // alone, and the result does not depend on the number of cores.
 //
-// It is the engine under sim.System.Explore. Use it directly for an abstract
+// It is the engine under lab.System.Explore. Use it directly for an abstract
 // model, such as one written after a TLA+ specification.
 package search
 
