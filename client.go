@@ -25,15 +25,19 @@ type Option func(*session.Config)
 // also how long an outage it can ride out. The default is 10 seconds.
 func TTL(d time.Duration) Option { return func(c *session.Config) { c.TTL = d } }
 
-// Connect reaches the service through any of a comma-separated list of servers.
-// ctx bounds the connecting only. It fails with [ErrUnavailable] at once if every
-// server refuses the connection, and after one TTL if none has a coordinator.
-func Connect(ctx context.Context, servers string, options ...Option) (*Client, error) {
+func configOf(options []Option) session.Config {
 	config := session.Config{TTL: api.DefaultTTL}
 	for _, option := range options {
 		option(&config)
 	}
-	s, err := session.Connect(ctx, servers, config)
+	return config
+}
+
+// Connect reaches the service through any of a comma-separated list of servers.
+// ctx bounds the connecting only. It fails with [ErrUnavailable] at once if every
+// server refuses the connection, and after one TTL if none has a coordinator.
+func Connect(ctx context.Context, servers string, options ...Option) (*Client, error) {
+	s, err := session.Connect(ctx, servers, configOf(options))
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,10 @@ const (
 	chunkBytes      = 256 << 10
 )
 
+// Trusted is how many nanoseconds of d, by a server's clock, a client may count on by its
+// own. The promises hold while the two rates differ by no more than this 2%.
+func Trusted(d time.Duration) int64 { return int64(d - d/50) }
+
 // Flow-control settings for both ends of a stream. Fixed windows spare gRPC its
 // bandwidth probes, which would double the packets of a busy lock.
 const (

@@ -32,10 +32,6 @@ type lease struct {
 
 func (l *lease) ttl() time.Duration { return time.Duration(l.TtlNs) }
 
-// trusted is how much of d, by the coordinator's clock, a client may count on by its
-// own. The promises hold while the two rates differ by no more than this 2%.
-func trusted(d time.Duration) int64 { return int64(d - d/50) }
-
 // openLease starts a lease for c, or says why not.
 func (t *term) openLease(c *client, wanted *api.Lease, plain bool) (*lease, *api.Failure) {
 	if why := wanted.Check(t.config.MaxTTL); why != nil {

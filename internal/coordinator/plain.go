@@ -83,7 +83,7 @@ func (t *term) answerCallers(r *request) {
 		l := r.lease
 		granted := &api.Granted{Lease: l.Id, Token: r.token, SinceUnixUs: r.since}
 		if t.extend(l) {
-			granted.ValidNs = trusted(l.expires - w.arrived)
+			granted.ValidNs = api.Trusted(l.expires - w.arrived)
 		}
 		t.log.WhenConfirmed(func() {
 			switch {
@@ -175,7 +175,7 @@ func (t *term) plainRenew(c *client, id uint64) {
 		if !t.extend(l) {
 			return failed(0, l.evictionPending())
 		}
-		renewed := &api.Renewed{ValidNs: trusted(l.ttl())}
+		renewed := &api.Renewed{ValidNs: api.Trusted(l.ttl())}
 		for _, r := range l.requests {
 			if r.unseated != nil {
 				renewed.Resign = append(renewed.Resign, r.Keys[0].Name)

@@ -91,7 +91,7 @@ func (t *term) renewStream(l *lease, id uint64) {
 	const perStream = 200 * time.Microsecond
 	renewed := &api.Renewed{PaceNs: int64(min(max(time.Duration(t.streams)*perStream, l.ttl()/10), l.ttl()/4))}
 	if t.extend(l) {
-		renewed.ValidNs = trusted(l.ttl())
+		renewed.ValidNs = api.Trusted(l.ttl())
 	}
 	if c := l.client; l.renewals < maxRenewals {
 		l.renewals++

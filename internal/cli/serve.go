@@ -1,0 +1,143 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+
+	"github.com/takt/takt/server"
+)
+
+func init() { register(newServe) }
+
+type serveFlags struct {
+	server.Config
+	etcd         server.Etcd
+	etcdTLS      transport.TLSInfo
+	passwordFile string
+	logLevel     slog.Level
+	logJSON      bool
+}
+
+func newServe() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:     "serve",
+		GroupID: serviceCommands,
+		Short:   "Run a server",
+		Long: `Run a durable server, with etcd embedded. Three or five with --cluster carry on while
+most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
+		Example: `  takt serve
+  takt serve --name a --listen 127.0.0.1:7411 --cluster a=127.0.0.1:7421,b=127.0.0.1:7422,c=127.0.0.1:7423
+  takt serve --etcd http://127.0.0.1:2379`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, &f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "the `address` for clients")
+	flags.StringVar(&f.Advertise, "advertise", "", "the `address` at which the other servers reach --listen, if it differs")
+	flags.StringVar(&f.DataDir, "data", "", "the data `folder` (default ~/.local/state/takt/NAME)")
+	flags.StringVar(&f.Name, "name", "", "this server's `name` in --cluster")
+	flags.StringVar(&f.Cluster, "cluster", "", "each server's peer address, as `NAME=HOST:PORT,...`")
+	flags.StringVar(&f.PeerListen, "peer-listen", "", "the `address` for peers, if not this server's entry in --cluster")
+	f.MaxTTL = server.DefaultMaxTTL
+	durationFlag(flags, &f.MaxTTL, "max-ttl", "", "the longest lease that a client may ask for")
+	flags.StringSliceVar(&f.etcd.Endpoints, "etcd", nil, "use an existing etcd at these `URLs`")
+	flags.StringVar(&f.etcd.Prefix, "etcd-prefix", server.DefaultPrefix, "the `prefix` of takt's keys in it")
+	flags.StringVar(&f.etcd.Username, "etcd-user", "", "its `user`, whose password is in --etcd-password-file or $TAKT_ETCD_PASSWORD")
+	flags.StringVar(&f.passwordFile, "etcd-password-file", "", "a `file` with that user's password")
+	flags.StringVar(&f.etcdTLS.TrustedCAFile, "etcd-cacert", "", "a `file` with the authority of etcd's certificate")
+	flags.StringVar(&f.etcdTLS.CertFile, "etcd-cert", "", "a `file` with a client certificate for etcd")
+	flags.StringVar(&f.etcdTLS.KeyFile, "etcd-key", "", "a `file` with that certificate's key")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug (which includes etcd's log), info, warn or error")
+	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
+	return cmd
+}
+
+func serve(cmd *cobra.Command, f *serveFlags) error {
+	config, err := f.config(cmd)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	tuneCollector(ctx)
+	s, err := server.Start(ctx, config)
+	if errors.Is(err, server.ErrConfig) {
+		return usagef("%w", err)
+	} else if err != nil {
+		return err
+	}
+	log := config.Logger
+	log.Info("listening", "address", s.Addr(), "data", cmp.Or(config.DataDir, strings.Join(f.etcd.Endpoints, ",")))
+	if s.Ready(ctx) == nil {
+		log.Info("ready")
+	}
+	select {
+	case <-ctx.Done():
+		stop() // a second signal ends the process at once
+		log.Info("stopping")
+	case <-s.Done():
+	}
+	return s.Close()
+}
+
+func (f *serveFlags) config(cmd *cobra.Command) (config server.Config, err error) {
+	config = f.Config
+	options := &slog.HandlerOptions{Level: f.logLevel}
+	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+	if f.logJSON {
+		config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	if len(f.etcd.Endpoints) > 0 {
+		config.Etcd = &f.etcd
+		return config, f.etcdSecrets()
+	}
+	if config.DataDir == "" {
+		config.DataDir, err = defaultDataDir(cmp.Or(f.Name, "default"))
+	}
+	return config, err
+}
+
+// defaultDataDir does not depend on the working folder: a server that came back with
+// an empty one would know nothing of the locks that are still held.
+func defaultDataDir(name string) (string, error) {
+	state := os.Getenv("XDG_STATE_HOME")
+	if state == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", usagef("there is no home folder to keep the data in (%v); give --data", err)
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return filepath.Join(state, "takt", name), nil
+}
+
+func (f *serveFlags) etcdSecrets() (err error) {
+	f.etcd.Password = os.Getenv("TAKT_ETCD_PASSWORD")
+	if f.passwordFile != "" {
+		text, err := os.ReadFile(f.passwordFile)
+		if err != nil {
+			return exitWith(exitInput, fmt.Errorf("--etcd-password-file: %w", err))
+		}
+		f.etcd.Password = strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
+	}
+	if (f.etcd.Username == "") != (f.etcd.Password == "") {
+		return usagef("--etcd-user goes with a password, from --etcd-password-file or $TAKT_ETCD_PASSWORD")
+	}
+	if f.etcdTLS.TrustedCAFile != "" || !f.etcdTLS.Empty() {
+		if f.etcd.TLS, err = f.etcdTLS.ClientConfig(); err != nil {
+			return exitWith(exitInput, fmt.Errorf("etcd's certificates: %w", err))
+		}
+	}
+	return nil
+}

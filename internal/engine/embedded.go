@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+
+	"github.com/takt/takt/api"
+)
+
+// EmbeddedConfig describes one member of an embedded etcd.
+type EmbeddedConfig struct {
+	Dir        string
+	Name       string
+	Address    string            // where takt's clients reach this server
+	Cluster    map[string]string // each member's peer address, by name; nil for a lone server
+	PeerListen string            // if not this member's own entry in Cluster
+	Log        *slog.Logger
+}
+
+// Embedded is an etcd member inside this process. It has no client port. The
+// coordinator sits on etcd's leader, which saves each write a hop.
+type Embedded struct {
+	*store
+	config EmbeddedConfig
+	folder *flock.Flock
+	etcd   *embed.Etcd
+	client *clientv3.Client
+	fatal  *fatal
+}
+
+const (
+	heartbeat       = 25 * time.Millisecond
+	electionTimeout = 250 * time.Millisecond
+	quotaBytes      = 8 << 30
+	embeddedPrefix  = "takt/"
+	// lonePeer stands in for the peer address of a server that has no peers.
+	lonePeer = "127.0.0.1:1"
+)
+
+// StartEmbedded starts a member. It does not wait for the others.
+func StartEmbedded(config EmbeddedConfig) (*Embedded, error) {
+	folder, err := openFolder(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	e := &Embedded{config: config, folder: folder, fatal: newFatal()}
+	started := make(chan error, 1)
+	go func() {
+		var err error
+		e.etcd, err = embed.StartEtcd(e.etcdConfig())
+		started <- err
+	}()
+	select {
+	case err = <-started:
+	case <-e.fatal.Done():
+		err = context.Cause(e.fatal)
+	}
+	if err != nil {
+		_ = folder.Close()
+		return nil, e.explain(err)
+	}
+	e.client = v3client.New(e.etcd.Server)
+	e.store = newStore(e.client, embeddedPrefix, config.Log)
+	if err := e.checkMembership(); err != nil {
+		e.Close()
+		return nil, err
+	}
+	return e, nil
+}
+
+func (e *Embedded) etcdConfig() *embed.Config {
+	c, ours := embed.NewConfig(), e.config
+	c.Name, c.Dir = ours.Name, filepath.Join(ours.Dir, "etcd")
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zapLogger(ours.Log, e.fatal))
+	c.TickMs, c.ElectionMs = uint(heartbeat.Milliseconds()), uint(electionTimeout.Milliseconds())
+	c.QuotaBackendBytes = quotaBytes
+	// A record can be half a megabyte, and etcd's defaults would keep thousands in memory.
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 5000, 500
+	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
+	// etcd publishes this address to the other members, and nothing listens there for it.
+	c.ListenClientUrls, c.AdvertiseClientUrls = nil, []url.URL{{Scheme: "http", Host: ours.Address}}
+
+	cluster := ours.Cluster
+	if cluster == nil {
+		c.ListenPeerUrls, cluster = nil, map[string]string{ours.Name: lonePeer}
+	} else {
+		c.ListenPeerUrls = []url.URL{e.peerURL(cmp.Or(ours.PeerListen, cluster[ours.Name]))}
+	}
+	c.AdvertisePeerUrls = []url.URL{e.peerURL(cluster[ours.Name])}
+	var members []string
+	for _, name := range slices.Sorted(maps.Keys(cluster)) {
+		peer := e.peerURL(cluster[name])
+		members = append(members, name+"="+peer.String())
+	}
+	c.InitialCluster, c.InitialClusterToken = strings.Join(members, ","), "takt"
+	return c
+}
+
+func (e *Embedded) peerURL(addr string) url.URL { return url.URL{Scheme: "http", Host: addr} }
+
+// checkMembership catches flags that describe another cluster than the data folder
+// does. etcd would ignore them, and three lone servers would each grant every lock.
+func (e *Embedded) checkMembership() error {
+	server, ours := e.etcd.Server, e.config
+	members := server.Cluster().Members()
+	self := server.Cluster().Member(server.MemberID())
+	switch {
+	case self == nil:
+		return nil // it has yet to hear of itself, or is about to hear that it was removed
+	case len(members) == 1 && len(ours.Cluster) > 1 && len(self.ClientURLs) > 0:
+		return fmt.Errorf("the data folder %s belongs to a server with no peers, and --cluster lists %d; use an empty folder, or grow that server with `takt member add`", ours.Dir, len(ours.Cluster))
+	case len(members) > 1 && ours.Cluster == nil:
+		return fmt.Errorf("the data folder %s belongs to one of %d servers; give its --name and --cluster", ours.Dir, len(members))
+	case len(members) > 1 && self.Name != "" && self.Name != ours.Name:
+		return fmt.Errorf("the data folder %s belongs to the server %q, not to %q", ours.Dir, self.Name, ours.Name)
+	}
+	return nil
+}
+
+// Run implements [Engine].
+func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
+	server := e.etcd.Server
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go e.maintain(ctx)
+	// etcd does not announce that it has no leader, and can miss other changes.
+	poll := time.NewTicker(2 * heartbeat)
+	defer poll.Stop()
+	for leading := false; ; {
+		changed := server.LeaderChangedNotify()
+		if leading != e.leading() {
+			leading = !leading
+			nominate(leading)
+		}
+		select {
+		case <-changed:
+		case <-poll.C:
+		case <-ctx.Done():
+			return nil
+		case <-e.fatal.Done():
+			return e.explain(context.Cause(e.fatal))
+		case <-server.StopNotify():
+			return errors.New("this server has been removed from its cluster")
+		}
+	}
+}
+
+func (e *Embedded) leading() bool { return e.etcd.Server.Leader() == e.etcd.Server.MemberID() }
+
+// Servers implements [Engine].
+func (e *Embedded) Servers(context.Context) (servers []*api.ServerInfo, _ error) {
+	for _, member := range e.etcd.Server.Cluster().Members() {
+		server := &api.ServerInfo{Name: member.Name}
+		for _, address := range member.ClientURLs {
+			server.Address = strings.TrimPrefix(address, "http://")
+		}
+		servers = append(servers, server)
+	}
+	return sortServers(servers), nil
+}
+
+func sortServers(servers []*api.ServerInfo) []*api.ServerInfo {
+	slices.SortFunc(servers, func(a, b *api.ServerInfo) int { return cmp.Compare(a.Name, b.Name) })
+	return servers
+}
+
+// Resign implements [Engine].
+func (e *Embedded) Resign() {
+	done := make(chan error, 1)
+	go func() { done <- e.etcd.Server.TryTransferLeadershipOnShutdown() }()
+	select {
+	case <-done: // if it failed, the others hold an election
+	case <-time.After(2 * electionTimeout):
+	}
+}
+
+// Close implements [Engine].
+func (e *Embedded) Close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = e.client.Close()
+		e.etcd.Server.HardStop()
+		e.etcd.Close()
+		_ = e.folder.Close()
+	}()
+	select {
+	case <-closed:
+	case <-e.fatal.Done(): // one of etcd's goroutines will never return
+	}
+}
