@@ -151,6 +151,12 @@ func (s *Supervisor) route(sig syscall.Signal) {
 // cause Interrupted, but never while the command runs: then they are the command's.
 func (s *Supervisor) Context() context.Context { return s.ctx }
 
+// Check reports a command that Run would not find.
+func (s *Supervisor) Check() error {
+	_, err := lookPath(s.config.Args[0])
+	return err
+}
+
 // Run runs the command, with env added to the environment, and returns once it and
 // its processes are dead. Only then may the caller give up the lease.
 func (s *Supervisor) Run(lease Lease, env []string) (Result, error) {

@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/takt/takt"
+)
+
+// A lockSource hands out the Locks of `takt lock` and `takt lead`.
+type lockSource interface {
+	LockAll(ctx context.Context, names []string, options ...takt.LockOption) (*takt.Lock, error)
+	TryLockAll(ctx context.Context, names []string, options ...takt.LockOption) (*takt.Lock, error)
+	Campaign(ctx context.Context, name string, options ...takt.LockOption) (*takt.Lock, error)
+	// Close returns once the others know what has been unlocked.
+	Close() error
+}
+
+// openLockSource connects to whatever cmd's flags name.
+func openLockSource(cmd *cobra.Command, ttl time.Duration) (lockSource, error) {
+	c, err := connect(cmd, takt.TTL(ttl))
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
