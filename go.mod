@@ -84,3 +84,5 @@ require google.golang.org/genproto/googleapis/api v0.0.0-20260921155816-b1422766
 require gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 require k8s.io/utils v0.0.0-20260108192941-914a6e750570 // indirect
 require sigs.k8s.io/yaml v1.6.0 // indirect
+require github.com/rogpeppe/go-internal v1.16.0
+require golang.org/x/tools v0.51.0 // indirect
