@@ -664,7 +664,15 @@ type LocksRequest struct {
 	// Only names that sort after this: the `next` of the previous page.
 	After string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
 	// The most names in the reply; 1,000 if unset, and at most 10,000.
-	PageSize      uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageSize uint32 `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// Only names that have this in them.
+	Contains string `protobuf:"bytes,20,opt,name=contains,proto3" json:"contains,omitempty"`
+	// Only these spaces, if any is given.
+	Spaces []Space `protobuf:"varint,21,rep,packed,name=spaces,proto3,enum=takt.v1.Space" json:"spaces,omitempty"`
+	// Only names that have waiters.
+	Contended bool `protobuf:"varint,22,opt,name=contended,proto3" json:"contended,omitempty"`
+	// Shortens each list of holders or waiters to this.
+	Parties       uint32 `protobuf:"varint,23,opt,name=parties,proto3" json:"parties,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +731,34 @@ func (x *LocksRequest) GetAfter() string {
 func (x *LocksRequest) GetPageSize() uint32 {
 	if x != nil {
 		return x.PageSize
+	}
+	return 0
+}
+
+func (x *LocksRequest) GetContains() string {
+	if x != nil {
+		return x.Contains
+	}
+	return ""
+}
+
+func (x *LocksRequest) GetSpaces() []Space {
+	if x != nil {
+		return x.Spaces
+	}
+	return nil
+}
+
+func (x *LocksRequest) GetContended() bool {
+	if x != nil {
+		return x.Contended
+	}
+	return false
+}
+
+func (x *LocksRequest) GetParties() uint32 {
+	if x != nil {
+		return x.Parties
 	}
 	return 0
 }
@@ -1453,12 +1489,16 @@ const file_locks_proto_rawDesc = "" +
 	"\fCloseRequest\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\tR\x05lease\"\f\n" +
 	"\n" +
-	"CloseReply\"m\n" +
+	"CloseReply\"\xe9\x01\n" +
 	"\fLocksRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12\x1b\n" +
-	"\tpage_size\x18\x04 \x01(\rR\bpageSize\"I\n" +
+	"\tpage_size\x18\x04 \x01(\rR\bpageSize\x12\x1a\n" +
+	"\bcontains\x18\x14 \x01(\tR\bcontains\x12&\n" +
+	"\x06spaces\x18\x15 \x03(\x0e2\x0e.takt.v1.SpaceR\x06spaces\x12\x1c\n" +
+	"\tcontended\x18\x16 \x01(\bR\tcontended\x12\x18\n" +
+	"\aparties\x18\x17 \x01(\rR\aparties\"I\n" +
 	"\n" +
 	"LocksReply\x12'\n" +
 	"\x05locks\x18\x01 \x03(\v2\x11.takt.v1.LockInfoR\x05locks\x12\x12\n" +
@@ -1566,22 +1606,23 @@ var file_locks_proto_depIdxs = []int32{
 	22, // 3: takt.v1.LockRequest.every:type_name -> google.protobuf.Duration
 	22, // 4: takt.v1.LockReply.valid_for:type_name -> google.protobuf.Duration
 	22, // 5: takt.v1.RenewReply.valid_for:type_name -> google.protobuf.Duration
-	13, // 6: takt.v1.LocksReply.locks:type_name -> takt.v1.LockInfo
-	0,  // 7: takt.v1.LockInfo.space:type_name -> takt.v1.Space
-	14, // 8: takt.v1.LockInfo.holders:type_name -> takt.v1.Party
-	14, // 9: takt.v1.LockInfo.waiters:type_name -> takt.v1.Party
-	23, // 10: takt.v1.Party.since:type_name -> google.protobuf.Timestamp
-	22, // 11: takt.v1.Party.age:type_name -> google.protobuf.Duration
-	14, // 12: takt.v1.EvictReply.evicted:type_name -> takt.v1.Party
-	22, // 13: takt.v1.CampaignRequest.ttl:type_name -> google.protobuf.Duration
-	22, // 14: takt.v1.CampaignRequest.wait:type_name -> google.protobuf.Duration
-	22, // 15: takt.v1.LeaderRequest.wait:type_name -> google.protobuf.Duration
-	14, // 16: takt.v1.LeaderReply.leader:type_name -> takt.v1.Party
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	0,  // 6: takt.v1.LocksRequest.spaces:type_name -> takt.v1.Space
+	13, // 7: takt.v1.LocksReply.locks:type_name -> takt.v1.LockInfo
+	0,  // 8: takt.v1.LockInfo.space:type_name -> takt.v1.Space
+	14, // 9: takt.v1.LockInfo.holders:type_name -> takt.v1.Party
+	14, // 10: takt.v1.LockInfo.waiters:type_name -> takt.v1.Party
+	23, // 11: takt.v1.Party.since:type_name -> google.protobuf.Timestamp
+	22, // 12: takt.v1.Party.age:type_name -> google.protobuf.Duration
+	14, // 13: takt.v1.EvictReply.evicted:type_name -> takt.v1.Party
+	22, // 14: takt.v1.CampaignRequest.ttl:type_name -> google.protobuf.Duration
+	22, // 15: takt.v1.CampaignRequest.wait:type_name -> google.protobuf.Duration
+	22, // 16: takt.v1.LeaderRequest.wait:type_name -> google.protobuf.Duration
+	14, // 17: takt.v1.LeaderReply.leader:type_name -> takt.v1.Party
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_locks_proto_init() }

@@ -206,7 +206,8 @@ type Usage struct {
 	// Grants since this coordinator took over.
 	Grants uint64 `protobuf:"varint,5,opt,name=grants,proto3" json:"grants,omitempty"`
 	// The number of the journal's last record.
-	Journal       uint64 `protobuf:"varint,6,opt,name=journal,proto3" json:"journal,omitempty"`
+	Journal       uint64    `protobuf:"varint,6,opt,name=journal,proto3" json:"journal,omitempty"`
+	Activity      *Activity `protobuf:"bytes,20,opt,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +284,148 @@ func (x *Usage) GetJournal() uint64 {
 	return 0
 }
 
+func (x *Usage) GetActivity() *Activity {
+	if x != nil {
+		return x.Activity
+	}
+	return nil
+}
+
+// Activity counts from when this coordinator took over.
+type Activity struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From a request's arrival to its grant.
+	LockWait *Latency `protobuf:"bytes,1,opt,name=lock_wait,json=lockWait,proto3" json:"lock_wait,omitempty"`
+	// From sending a journal record to its being durable.
+	JournalWrite *Latency `protobuf:"bytes,2,opt,name=journal_write,json=journalWrite,proto3" json:"journal_write,omitempty"`
+	// Leases that ran out, as opposed to being closed.
+	Expiries      uint64 `protobuf:"varint,3,opt,name=expiries,proto3" json:"expiries,omitempty"`
+	Evictions     uint64 `protobuf:"varint,4,opt,name=evictions,proto3" json:"evictions,omitempty"`
+	Deadlocks     uint64 `protobuf:"varint,5,opt,name=deadlocks,proto3" json:"deadlocks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Activity) Reset() {
+	*x = Activity{}
+	mi := &file_status_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Activity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Activity) ProtoMessage() {}
+
+func (x *Activity) ProtoReflect() protoreflect.Message {
+	mi := &file_status_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Activity.ProtoReflect.Descriptor instead.
+func (*Activity) Descriptor() ([]byte, []int) {
+	return file_status_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Activity) GetLockWait() *Latency {
+	if x != nil {
+		return x.LockWait
+	}
+	return nil
+}
+
+func (x *Activity) GetJournalWrite() *Latency {
+	if x != nil {
+		return x.JournalWrite
+	}
+	return nil
+}
+
+func (x *Activity) GetExpiries() uint64 {
+	if x != nil {
+		return x.Expiries
+	}
+	return 0
+}
+
+func (x *Activity) GetEvictions() uint64 {
+	if x != nil {
+		return x.Evictions
+	}
+	return 0
+}
+
+func (x *Activity) GetDeadlocks() uint64 {
+	if x != nil {
+		return x.Deadlocks
+	}
+	return 0
+}
+
+// Latency is a histogram of durations.
+type Latency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Count i is of those that took up to 64 microseconds times 2^i, and are not
+	// in an earlier count. Zeros at the end are left out.
+	Counts        []uint64 `protobuf:"varint,1,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	SumSeconds    float64  `protobuf:"fixed64,2,opt,name=sum_seconds,json=sumSeconds,proto3" json:"sum_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Latency) Reset() {
+	*x = Latency{}
+	mi := &file_status_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Latency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Latency) ProtoMessage() {}
+
+func (x *Latency) ProtoReflect() protoreflect.Message {
+	mi := &file_status_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Latency.ProtoReflect.Descriptor instead.
+func (*Latency) Descriptor() ([]byte, []int) {
+	return file_status_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Latency) GetCounts() []uint64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *Latency) GetSumSeconds() float64 {
+	if x != nil {
+		return x.SumSeconds
+	}
+	return 0
+}
+
 var File_status_proto protoreflect.FileDescriptor
 
 const file_status_proto_rawDesc = "" +
@@ -299,7 +442,7 @@ const file_status_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12 \n" +
 	"\vcoordinator\x18\x03 \x01(\bR\vcoordinator\x12\x1c\n" +
-	"\treachable\x18\x04 \x01(\bR\treachable\"\xa5\x01\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\"\xd4\x01\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\rR\x06leases\x12\x18\n" +
 	"\aholders\x18\x02 \x01(\rR\aholders\x12\x18\n" +
@@ -308,7 +451,18 @@ const file_status_proto_rawDesc = "" +
 	"unreported\x18\x04 \x01(\rR\n" +
 	"unreported\x12\x16\n" +
 	"\x06grants\x18\x05 \x01(\x04R\x06grants\x12\x18\n" +
-	"\ajournal\x18\x06 \x01(\x04R\ajournalBz\n" +
+	"\ajournal\x18\x06 \x01(\x04R\ajournal\x12-\n" +
+	"\bactivity\x18\x14 \x01(\v2\x11.takt.v1.ActivityR\bactivity\"\xc8\x01\n" +
+	"\bActivity\x12-\n" +
+	"\tlock_wait\x18\x01 \x01(\v2\x10.takt.v1.LatencyR\blockWait\x125\n" +
+	"\rjournal_write\x18\x02 \x01(\v2\x10.takt.v1.LatencyR\fjournalWrite\x12\x1a\n" +
+	"\bexpiries\x18\x03 \x01(\x04R\bexpiries\x12\x1c\n" +
+	"\tevictions\x18\x04 \x01(\x04R\tevictions\x12\x1c\n" +
+	"\tdeadlocks\x18\x05 \x01(\x04R\tdeadlocks\"B\n" +
+	"\aLatency\x12\x16\n" +
+	"\x06counts\x18\x01 \x03(\x04R\x06counts\x12\x1f\n" +
+	"\vsum_seconds\x18\x02 \x01(\x01R\n" +
+	"sumSecondsBz\n" +
 	"\vcom.takt.v1B\vStatusProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
 var (
@@ -323,21 +477,26 @@ func file_status_proto_rawDescGZIP() []byte {
 	return file_status_proto_rawDescData
 }
 
-var file_status_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_status_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_status_proto_goTypes = []any{
 	(*StatusRequest)(nil), // 0: takt.v1.StatusRequest
 	(*StatusReply)(nil),   // 1: takt.v1.StatusReply
 	(*ServerInfo)(nil),    // 2: takt.v1.ServerInfo
 	(*Usage)(nil),         // 3: takt.v1.Usage
+	(*Activity)(nil),      // 4: takt.v1.Activity
+	(*Latency)(nil),       // 5: takt.v1.Latency
 }
 var file_status_proto_depIdxs = []int32{
 	2, // 0: takt.v1.StatusReply.servers:type_name -> takt.v1.ServerInfo
 	3, // 1: takt.v1.StatusReply.usage:type_name -> takt.v1.Usage
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: takt.v1.Usage.activity:type_name -> takt.v1.Activity
+	5, // 3: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
+	5, // 4: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_status_proto_init() }
@@ -351,7 +510,7 @@ func file_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_status_proto_rawDesc), len(file_status_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/web"
 )
 
 // service is the Server's side of takt.proto.
@@ -60,6 +61,8 @@ func (s *Server) serve(listener net.Listener) *port {
 	routeJSON(routes, takt)
 	routes.HandleFunc("GET /readyz", s.serveReady)
 	routes.HandleFunc("GET /healthz", serveAlive)
+	routes.Handle("GET /metrics", s.metricsHandler())
+	web.Register(routes)
 	p.http = &http.Server{
 		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),

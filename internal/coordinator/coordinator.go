@@ -73,7 +73,8 @@ type Machine struct {
 	follower  *journal.Follower // one of these two is set
 	term      *term
 
-	op         *journal.Op   // in flight
+	op         *journal.Op // in flight
+	opSent     time.Duration
 	resting    bool          // whether the next operation waits for a tick
 	retakeFrom time.Duration // no takeover begins before this
 
@@ -127,6 +128,9 @@ func (m *Machine) settle(result *journal.Result) {
 	switch {
 	case op == abandoned:
 	case m.term != nil:
+		if op.Kind == journal.Append {
+			m.term.activity.JournalWrite.Add(m.env.Now() - m.opSent)
+		}
 		if !m.term.log.Settle(*op, result) {
 			m.stepDown()
 			m.retakeFrom = m.env.Now() + retakeDelay
@@ -188,6 +192,6 @@ func (m *Machine) finishStep() {
 }
 
 func (m *Machine) perform(op journal.Op) {
-	m.op = &op
+	m.op, m.opSent = &op, m.env.Now()
 	m.env.Send(Engine, Message{Op: m.op})
 }

@@ -32,6 +32,7 @@ func (t *term) breakDeadlock(r *request) bool {
 	if cycle == nil {
 		return false
 	}
+	t.activity.Deadlocks++
 	const mostShown = 16
 	var steps []string
 	for _, step := range cycle[:min(len(cycle), mostShown)] {

@@ -3,9 +3,11 @@ package coordinator
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -42,8 +44,11 @@ func (t *term) list(request *api.LocksRequest) *api.LocksReply {
 		}
 	} else {
 		keys = t.table.Keys(size+spaces, func(key locks.Key) bool {
-			return key.Name > request.After && strings.HasPrefix(key.Name, request.Prefix) && t.table.Mode(key) != 0
+			return key.Name > request.After && strings.HasPrefix(key.Name, request.Prefix) && t.listed(key, request)
 		})
+	}
+	if request.Parties != 0 {
+		parties = int(min(request.Parties, uint32(parties)))
 	}
 	reply, bytes := &api.LocksReply{}, 0
 	for i, key := range keys {
@@ -52,12 +57,21 @@ func (t *term) list(request *api.LocksRequest) *api.LocksReply {
 			reply.Next = keys[i-1].Name
 			break
 		}
-		if t.table.Mode(key) != 0 {
+		if t.listed(key, request) {
 			info := t.describe(key, parties)
 			reply.Locks, bytes = append(reply.Locks, info), bytes+info.SizeVT()
 		}
 	}
 	return reply
+}
+
+// listed may run for every key, so it looks in the table last.
+func (t *term) listed(key locks.Key, request *api.LocksRequest) bool {
+	if len(request.Spaces) > 0 && !slices.Contains(request.Spaces, api.Space(key.Space)) || !strings.Contains(key.Name, request.Contains) {
+		return false
+	}
+	holders, waiters := t.table.Count(key)
+	return waiters > 0 || holders > 0 && !request.Contended
 }
 
 func (t *term) describe(key locks.Key, parties int) *api.LockInfo {
@@ -98,6 +112,14 @@ func (t *term) status() *api.StatusReply {
 	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage()}
 }
 
+// Usage is what this server holds as the coordinator, or nil. No epoch check backs it.
+func (m *Machine) Usage() *api.Usage {
+	if m.term == nil {
+		return nil
+	}
+	return m.term.usage()
+}
+
 func (t *term) usage() *api.Usage {
 	observers := 0
 	for _, a := range t.audiences {
@@ -106,6 +128,7 @@ func (t *term) usage() *api.Usage {
 	return &api.Usage{
 		Leases: uint32(len(t.leases)), Holders: uint32(len(t.held)), Waiters: uint32(t.requests - len(t.held) - observers),
 		Unreported: uint32(t.recovery.unreported), Grants: t.grants, Journal: t.log.Ledger.Number,
+		Activity: proto.CloneOf(t.activity),
 	}
 }
 

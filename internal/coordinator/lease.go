@@ -87,6 +87,7 @@ func (t *term) expireLeases() {
 		}
 		if !l.expired && t.now() >= l.expires {
 			l.expired = true
+			t.activity.Expiries++
 			t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
 			t.log.WhenDurable(func() { t.removeLease(l) })
 		}

@@ -1,7 +1,9 @@
 package coordinator
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/journal"
@@ -149,7 +151,9 @@ func (t *term) announceGrants() {
 			continue
 		}
 		token, due := t.tokens.next()
-		r.since, r.due = t.config.Wall(), max(r.due, due)
+		now := t.config.Wall()
+		t.activity.LockWait.Add(time.Duration(now-cmp.Or(r.since, now)) * time.Microsecond)
+		r.since, r.due = now, max(r.due, due)
 		if len(t.fences) > 0 {
 			for _, key := range r.Keys {
 				r.due = max(r.due, t.fences[key])

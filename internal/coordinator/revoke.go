@@ -19,6 +19,7 @@ func (t *term) evict(r *request, why *api.Failure) {
 	r = r.base()
 	if l := r.lease; l.evicted[r.id] == nil && !l.expired {
 		put(&l.evicted, r.id, why)
+		t.activity.Evictions++
 		t.log.Append(&api.Entry{Lease: l.Id, Request: r.id, Kind: &api.Entry_Evict{Evict: why}})
 		t.tell(r)
 	}

@@ -26,8 +26,9 @@ type term struct {
 	requests int                 // counted against Limits.Requests
 	untold   []*request          // waiters that have yet to be told their places
 	// fences has the keys whose last release is in the journal but not yet durable.
-	fences map[locks.Key]journal.Position
-	grants uint64
+	fences   map[locks.Key]journal.Position
+	grants   uint64
+	activity *api.Activity
 
 	idleClaims []idleClaim
 	recovery   recovery
@@ -40,6 +41,7 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 		Machine:   m,
 		log:       log,
 		alarms:    newAlarms(),
+		activity:  &api.Activity{LockWait: &api.Latency{}, JournalWrite: &api.Latency{}},
 		leases:    map[uint64]*lease{},
 		held:      map[uint64]*request{},
 		plain:     map[uint64]*request{},

@@ -1,0 +1,90 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/coordinator"
+)
+
+// metricsHandler has a registry of its own, since a program may run several servers.
+func (s *Server) metricsHandler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collector{s},
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+type collector struct{ *Server }
+
+// Describe names no metric, since which there are depends on the server's role.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+// Collect asks no other server, so it works without a quorum. Only the
+// coordinator reports the tables, so that a sum over the servers is the cluster's.
+// No label holds a lock's name: there may be millions.
+func (s collector) Collect(out chan<- prometheus.Metric) {
+	var usage *api.Usage
+	var epoch uint64
+	var clients int
+	s.node.host.Do(func(coordinator.Env) {
+		usage, epoch, clients = s.node.machine.Usage(), s.node.machine.Coordinator().GetEpoch(), len(s.node.clients)
+	})
+	m := metrics(out)
+	m.gauge("epoch", "The latest epoch that this server knows of. It rises at each takeover.", float64(epoch))
+	m.gauge("clients", "Streams and calls that this server is serving.", float64(clients))
+	coordinating := 0.0
+	if usage != nil {
+		coordinating = 1
+		m.usage(usage)
+	}
+	m.gauge("coordinator", "1 if this server believes that it is the coordinator.", coordinating)
+}
+
+type metrics chan<- prometheus.Metric
+
+func (m metrics) usage(u *api.Usage) {
+	m.gauge("leases", "Leases that are alive.", float64(u.Leases))
+	m.gauge("leases_unreported", "Leases that have yet to report after a failover.", float64(u.Unreported))
+	m.gauge("lock_holders", "Locks, leaderships and group memberships that are held.", float64(u.Holders))
+	m.gauge("lock_waiters", "Requests that wait for one.", float64(u.Waiters))
+	m.counter("lock_grants_total", "Requests granted.", u.Grants)
+	m.counter("lease_expiries_total", "Leases that ran out without being closed.", u.Activity.Expiries)
+	m.counter("lock_evictions_total", "Holders that were told to let go.", u.Activity.Evictions)
+	m.counter("lock_deadlocks_total", "Lock requests refused to break a deadlock.", u.Activity.Deadlocks)
+	m.histogram("lock_wait_seconds", "From a request's arrival to its grant.", u.Activity.LockWait)
+	m.histogram("journal_write_seconds", "From sending a journal record to its being durable.", u.Activity.JournalWrite)
+}
+
+func describeMetric(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("takt_"+name, help, labels, nil)
+}
+
+func (m metrics) gauge(name, help string, value float64) {
+	m <- prometheus.MustNewConstMetric(describeMetric(name, help), prometheus.GaugeValue, value)
+}
+
+func (m metrics) counter(name, help string, value uint64) {
+	m <- prometheus.MustNewConstMetric(describeMetric(name, help), prometheus.CounterValue, float64(value))
+}
+
+func (m metrics) histogram(name, help string, l *api.Latency) {
+	const bounded = 24 // buckets, up to 9 minutes
+	buckets, count := map[float64]uint64{}, uint64(0)
+	for i := range max(bounded, len(l.Counts)) {
+		if i < len(l.Counts) {
+			count += l.Counts[i]
+		}
+		if i < bounded {
+			buckets[api.LatencyBound(i).Seconds()] = count
+		}
+	}
+	m <- prometheus.MustNewConstHistogram(describeMetric(name, help), count, l.SumSeconds, buckets)
+}
