@@ -9,6 +9,9 @@ import (
 	"github.com/bsm/redislock"
 	"github.com/go-zookeeper/zk"
 	"go.etcd.io/etcd/client/v3/concurrency"
+	recipe "go.etcd.io/etcd/client/v3/experimental/recipes"
+
+	"github.com/takt/takt"
 )
 
 // lockSystem is one system's locks, through its usual client.
@@ -44,6 +47,16 @@ var etcdLocks = lockSystem{"etcd", func(ctx context.Context, r *rig) (lockConn, 
 	return etcdSessions(ctx, r, func(ctx context.Context, s *concurrency.Session, name string, _ limit) (grant, error) {
 		m := concurrency.NewMutex(s, name)
 		return grant{unlock: func() error { return m.Unlock(ctx) }}, m.Lock(ctx)
+	})
+}}
+
+var etcdSharedLocks = lockSystem{"etcd", func(ctx context.Context, r *rig) (lockConn, error) {
+	return etcdSessions(ctx, r, func(_ context.Context, s *concurrency.Session, name string, limit limit) (grant, error) {
+		m := recipe.NewRWMutex(s, name)
+		if limit == shared {
+			return grant{unlock: m.RUnlock}, m.RLock()
+		}
+		return grant{unlock: m.Unlock}, m.Lock()
 	})
 }}
 
@@ -102,5 +115,22 @@ var postgresLocks = lockSystem{"postgres", func(ctx context.Context, r *rig) (lo
 var advisorySeed = maphash.MakeSeed()
 
 var taktLocks = lockSystem{"takt", func(ctx context.Context, r *rig) (lockConn, error) {
-	return nil, notInstalled("takt's client")
+	client, err := r.taktClient(ctx)
+	return anyWorker(func(ctx context.Context, name string, limit limit) (grant, error) {
+		l, err := client.Lock(ctx, name, limit.taktOptions()...)
+		if err != nil {
+			return grant{}, err
+		}
+		return grant{token: l.Token(), unlock: l.Unlock}, nil
+	}), err
 }}
+
+func (l limit) taktOptions() []takt.LockOption {
+	switch l {
+	case exclusive:
+		return nil
+	case shared:
+		return []takt.LockOption{takt.Shared()}
+	}
+	return []takt.LockOption{takt.Limit(int(l))}
+}

@@ -25,6 +25,9 @@ import (
 // suites lists all that can be measured. Each is defined in a file of its own.
 var suites = []suite{
 	lockSuite,
+	familySuite,
+	outsideSuite,
+	failoverSuite,
 }
 
 // roles are the processes that a suite can start from this binary, with
@@ -36,6 +39,7 @@ type settings struct {
 	timing
 	rows, systems patterns
 	jvmWarmup     time.Duration
+	trials        int
 	taktBinary    string
 	dataDir       string
 	cpuProfile    string
@@ -95,6 +99,7 @@ func parseFlags(args []string) (settings, error) {
 	flags.DurationVar(&s.duration, "duration", 3*time.Second, "how long to measure each row on each system")
 	flags.DurationVar(&s.warmup, "warmup", 500*time.Millisecond, "how long to run each row before measuring")
 	flags.DurationVar(&s.jvmWarmup, "jvm-warmup", 20*time.Second, "how long to exercise ZooKeeper once it has started")
+	flags.IntVar(&s.trials, "trials", 5, "how many times to strike the leader in each failover row")
 	flags.StringVar(&s.taktBinary, "takt", "", "use this takt `binary` instead of building one")
 	flags.StringVar(&s.dataDir, "dir", os.TempDir(), "the `folder` for the servers' data; it should be on a real disk")
 	flags.StringVar(&s.cpuProfile, "cpuprofile", "", "write a CPU profile of the clients to this `file`")
@@ -106,8 +111,8 @@ func parseFlags(args []string) (settings, error) {
 	if flags.NArg() > 0 {
 		return s, fmt.Errorf("unexpected %q: choose rows with -rows", strings.Join(flags.Args(), " "))
 	}
-	if s.duration <= 0 {
-		return s, errors.New("-duration must be above zero")
+	if s.duration <= 0 || s.trials <= 0 {
+		return s, errors.New("-duration and -trials must be above zero")
 	}
 	return s, nil
 }

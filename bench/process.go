@@ -56,6 +56,20 @@ func (p *process) stop() {
 	<-p.ended
 }
 
+func (p *process) kill() {
+	p.stopped = true
+	_ = p.cmd.Process.Kill() // it may have ended already
+	<-p.ended
+}
+
+// restart kills the process, if it still runs, and starts its like.
+func (r *rig) restart(p *process) (*process, error) {
+	p.kill()
+	cmd := exec.Command(p.cmd.Path, p.cmd.Args[1:]...)
+	cmd.Env = p.cmd.Env
+	return r.start(cmd)
+}
+
 // failure is nil unless the process has ended badly without being stopped.
 func (p *process) failure() error {
 	select {

@@ -25,8 +25,9 @@ type rig struct {
 
 // cluster is a running system. An address is HOST:PORT.
 type cluster struct {
-	leader string   // where a client does best to connect
-	addrs  []string // every member
+	leader    string     // where a client does best to connect
+	addrs     []string   // every member
+	processes []*process // of takt and etcd, in the order of addrs
 }
 
 // members is the size of a replicated cluster.

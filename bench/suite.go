@@ -15,6 +15,8 @@ type suite struct {
 	name string
 	note string // printed under the table: what is counted, and what differs between the systems
 	rows []row
+	// pauses says that the results are pauses: p50 is the median, and p99 the longest.
+	pauses bool
 }
 
 // row is one workload.
@@ -141,7 +143,7 @@ func measureAll(ctx context.Context, s settings, suites []suite) (results map[ce
 					log.Printf("%s, %s: failed", row.name, c.system)
 					err = errors.Join(err, fmt.Errorf("%s, %s: %w", row.name, c.system, failure))
 				} else {
-					log.Printf("%s, %s: %s a second", row.name, c.system, formatRate(res.rate))
+					log.Printf("%s, %s: %s a second, median %s", row.name, c.system, formatRate(res.rate), formatLatency(res.p50))
 					results[cell{row.name, c.system}] = res
 				}
 			}

@@ -37,30 +37,38 @@ func (r *rig) startEtcd(ctx context.Context) (cluster, error) {
 			"--listen-peer-urls", "http://"+peers[i], "--initial-advertise-peer-urls", "http://"+peers[i],
 			"--initial-cluster", memberList("http://", peers))
 		cmd.Env = append(os.Environ(), "GOGC=400") // so that takt wins nothing by its collector's setting
-		if _, err := r.start(cmd); err != nil {
+		p, err := r.start(cmd)
+		if err != nil {
 			return c, err
 		}
+		c.processes = append(c.processes, p)
 	}
-	client, err := r.dialEtcd(c.addrs[0])
+	c.leader, err = r.etcdLeader(ctx, c.addrs)
+	return c, err
+}
+
+// etcdLeader waits until every member answers.
+func (r *rig) etcdLeader(ctx context.Context, addrs []string) (leader string, err error) {
+	client, err := r.dialEtcd(addrs[0])
 	if err != nil {
-		return c, err
+		return "", err
 	}
 	err = r.await(ctx, "etcd", func(ctx context.Context) error {
-		for _, addr := range c.addrs {
+		for _, addr := range addrs {
 			status, err := client.Status(ctx, addr)
 			if err != nil {
 				return err
 			}
 			if status.Leader == status.Header.MemberId {
-				c.leader = addr
+				leader = addr
 			}
 		}
-		if c.leader == "" {
+		if leader == "" {
 			return errors.New("no member is the leader")
 		}
 		return nil
 	})
-	return c, err
+	return leader, err
 }
 
 // etcdClient is a new connection to etcd's leader, for the current row.
@@ -72,8 +80,8 @@ func (r *rig) etcdClient(ctx context.Context) (*clientv3.Client, error) {
 	return r.dialEtcd(c.leader)
 }
 
-func (r *rig) dialEtcd(addr string) (*clientv3.Client, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{addr}, Logger: zap.NewNop()})
+func (r *rig) dialEtcd(addrs ...string) (*clientv3.Client, error) {
+	client, err := clientv3.New(clientv3.Config{Endpoints: addrs, Logger: zap.NewNop()})
 	if err == nil {
 		r.closeAfterRow(client)
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/takt/takt"
 	"github.com/takt/takt/internal/testenv"
 )
 
@@ -29,6 +29,23 @@ func (r *rig) takt(ctx context.Context) (cluster, error) {
 	return r.cluster("takt", func() (cluster, error) { return r.startTakt(ctx) })
 }
 
+// taktClient is a new connection, for the current row.
+func (r *rig) taktClient(ctx context.Context) (*takt.Client, error) {
+	c, err := r.takt(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.dialTakt(ctx, c)
+}
+
+func (r *rig) dialTakt(ctx context.Context, c cluster) (*takt.Client, error) {
+	client, err := takt.Connect(ctx, strings.Join(c.addrs, ","))
+	if err == nil {
+		r.closeAfterRow(client)
+	}
+	return client, err
+}
+
 // startTakt starts a new cluster, whose servers take some more flags.
 func (r *rig) startTakt(ctx context.Context, flags ...string) (cluster, error) {
 	binary, err := r.taktPath(ctx)
@@ -46,30 +63,34 @@ func (r *rig) startTakt(ctx context.Context, flags ...string) (cluster, error) {
 			return c, err
 		}
 		args := []string{"serve", "--name", memberName(i), "--cluster", memberList("", addrs[members:]), "--listen", addr, "--data", dir}
-		if _, err := r.start(exec.Command(binary, append(args, flags...)...)); err != nil {
+		p, err := r.start(exec.Command(binary, append(args, flags...)...))
+		if err != nil {
 			return c, err
 		}
+		c.processes = append(c.processes, p)
 	}
-	err = r.await(ctx, "takt", func(ctx context.Context) error {
-		for _, addr := range c.addrs {
+	c.leader, err = r.taktCoordinator(ctx, c.addrs)
+	return c, err
+}
+
+// taktCoordinator waits until every server is ready.
+func (r *rig) taktCoordinator(ctx context.Context, addrs []string) (string, error) {
+	var status struct{ Coordinator string }
+	err := r.await(ctx, "takt", func(ctx context.Context) error {
+		for _, addr := range addrs {
 			if err := httpOK(ctx, "http://"+addr+"/readyz"); err != nil {
 				return err
 			}
 		}
-		text, err := output(exec.CommandContext(ctx, binary, "status", "--json", "--server", c.addrs[0]))
-		if err != nil {
+		if err := postJSON(ctx, http.DefaultClient, "http://"+addrs[0]+"/takt.v1.Takt/Status", struct{}{}, &status); err != nil {
 			return err
 		}
-		var status struct{ Coordinator string }
-		if err := json.Unmarshal([]byte(text), &status); err != nil {
-			return err
-		}
-		if c.leader = status.Coordinator; !slices.Contains(c.addrs, c.leader) {
+		if !slices.Contains(addrs, status.Coordinator) {
 			return errors.New("no member is the coordinator")
 		}
 		return nil
 	})
-	return c, err
+	return status.Coordinator, err
 }
 
 func memberName(i int) string { return string(rune('a' + i)) }
