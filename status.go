@@ -2,6 +2,7 @@ package takt
 
 import (
 	"context"
+	"time"
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/session"
@@ -12,6 +13,7 @@ type Status struct {
 	Coordinator string         `json:"coordinator"` // its client address; empty while there is none
 	Epoch       uint64         `json:"epoch"`       // rises with each takeover
 	Servers     []ServerStatus `json:"servers"`
+	Skew        time.Duration  `json:"skew_ns"` // between the clocks of the reachable servers
 
 	Leases  int `json:"leases"`
 	Holders int `json:"holders"`
@@ -29,6 +31,10 @@ type ServerStatus struct {
 	Address     string `json:"address"`
 	Coordinator bool   `json:"coordinator"`
 	Reachable   bool   `json:"reachable"` // from the server that was asked
+	// ClockOffset is how far its clock is ahead of the servers' median, measured to
+	// within ClockBound. Both are zero if it gave no time.
+	ClockOffset time.Duration `json:"clock_offset_ns"`
+	ClockBound  time.Duration `json:"clock_bound_ns"`
 }
 
 // StatusOf asks the servers in a comma-separated list about their cluster. It needs no
@@ -52,12 +58,15 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 func statusOf(reply *api.StatusReply) Status {
 	usage := reply.GetUsage()
 	status := Status{
-		Coordinator: reply.GetCoordinator(), Epoch: reply.GetEpoch(),
+		Coordinator: reply.GetCoordinator(), Epoch: reply.GetEpoch(), Skew: reply.GetSkew().AsDuration(),
 		Leases: int(usage.GetLeases()), Holders: int(usage.GetHolders()), Waiters: int(usage.GetWaiters()),
 		Unreported: int(usage.GetUnreported()), Grants: usage.GetGrants(), Journal: usage.GetJournal(),
 	}
 	for _, s := range reply.GetServers() {
-		status.Servers = append(status.Servers, ServerStatus{Name: s.Name, Address: s.Address, Coordinator: s.Coordinator, Reachable: s.Reachable})
+		status.Servers = append(status.Servers, ServerStatus{
+			Name: s.Name, Address: s.Address, Coordinator: s.Coordinator, Reachable: s.Reachable,
+			ClockOffset: s.ClockOffset.AsDuration(), ClockBound: s.ClockBound.AsDuration(),
+		})
 	}
 	return status
 }

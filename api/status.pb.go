@@ -9,6 +9,7 @@ package api
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -62,9 +63,11 @@ type StatusReply struct {
 	// The coordinator's client address; empty while there is none.
 	Coordinator string `protobuf:"bytes,1,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
 	// Rises each time a server takes over.
-	Epoch         uint64        `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Servers       []*ServerInfo `protobuf:"bytes,3,rep,name=servers,proto3" json:"servers,omitempty"`
-	Usage         *Usage        `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	Epoch   uint64        `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Servers []*ServerInfo `protobuf:"bytes,3,rep,name=servers,proto3" json:"servers,omitempty"`
+	Usage   *Usage        `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
+	// How far apart the clocks of the reachable servers are.
+	Skew          *durationpb.Duration `protobuf:"bytes,10,opt,name=skew,proto3" json:"skew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,12 +130,23 @@ func (x *StatusReply) GetUsage() *Usage {
 	return nil
 }
 
+func (x *StatusReply) GetSkew() *durationpb.Duration {
+	if x != nil {
+		return x.Skew
+	}
+	return nil
+}
+
 type ServerInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Coordinator   bool                   `protobuf:"varint,3,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
-	Reachable     bool                   `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address     string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Coordinator bool                   `protobuf:"varint,3,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
+	Reachable   bool                   `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// How far its clock is ahead of the servers' median, and how well that was
+	// measured. If they agree on none, it is from the machine that answers.
+	ClockOffset   *durationpb.Duration `protobuf:"bytes,10,opt,name=clock_offset,json=clockOffset,proto3" json:"clock_offset,omitempty"`
+	ClockBound    *durationpb.Duration `protobuf:"bytes,11,opt,name=clock_bound,json=clockBound,proto3" json:"clock_bound,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +207,20 @@ func (x *ServerInfo) GetReachable() bool {
 		return x.Reachable
 	}
 	return false
+}
+
+func (x *ServerInfo) GetClockOffset() *durationpb.Duration {
+	if x != nil {
+		return x.ClockOffset
+	}
+	return nil
+}
+
+func (x *ServerInfo) GetClockBound() *durationpb.Duration {
+	if x != nil {
+		return x.ClockBound
+	}
+	return nil
 }
 
 // Usage is what the coordinator holds.
@@ -430,19 +458,25 @@ var File_status_proto protoreflect.FileDescriptor
 
 const file_status_proto_rawDesc = "" +
 	"\n" +
-	"\fstatus.proto\x12\atakt.v1\"\x0f\n" +
-	"\rStatusRequest\"\x9a\x01\n" +
+	"\fstatus.proto\x12\atakt.v1\x1a\x1egoogle/protobuf/duration.proto\"\x0f\n" +
+	"\rStatusRequest\"\xc9\x01\n" +
 	"\vStatusReply\x12 \n" +
 	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12-\n" +
 	"\aservers\x18\x03 \x03(\v2\x13.takt.v1.ServerInfoR\aservers\x12$\n" +
-	"\x05usage\x18\x04 \x01(\v2\x0e.takt.v1.UsageR\x05usage\"z\n" +
+	"\x05usage\x18\x04 \x01(\v2\x0e.takt.v1.UsageR\x05usage\x12-\n" +
+	"\x04skew\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x04skew\"\xf4\x01\n" +
 	"\n" +
 	"ServerInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12 \n" +
 	"\vcoordinator\x18\x03 \x01(\bR\vcoordinator\x12\x1c\n" +
-	"\treachable\x18\x04 \x01(\bR\treachable\"\xd4\x01\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\x12<\n" +
+	"\fclock_offset\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\vclockOffset\x12:\n" +
+	"\vclock_bound\x18\v \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"clockBound\"\xd4\x01\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\rR\x06leases\x12\x18\n" +
 	"\aholders\x18\x02 \x01(\rR\aholders\x12\x18\n" +
@@ -479,24 +513,28 @@ func file_status_proto_rawDescGZIP() []byte {
 
 var file_status_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_status_proto_goTypes = []any{
-	(*StatusRequest)(nil), // 0: takt.v1.StatusRequest
-	(*StatusReply)(nil),   // 1: takt.v1.StatusReply
-	(*ServerInfo)(nil),    // 2: takt.v1.ServerInfo
-	(*Usage)(nil),         // 3: takt.v1.Usage
-	(*Activity)(nil),      // 4: takt.v1.Activity
-	(*Latency)(nil),       // 5: takt.v1.Latency
+	(*StatusRequest)(nil),       // 0: takt.v1.StatusRequest
+	(*StatusReply)(nil),         // 1: takt.v1.StatusReply
+	(*ServerInfo)(nil),          // 2: takt.v1.ServerInfo
+	(*Usage)(nil),               // 3: takt.v1.Usage
+	(*Activity)(nil),            // 4: takt.v1.Activity
+	(*Latency)(nil),             // 5: takt.v1.Latency
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
 }
 var file_status_proto_depIdxs = []int32{
 	2, // 0: takt.v1.StatusReply.servers:type_name -> takt.v1.ServerInfo
 	3, // 1: takt.v1.StatusReply.usage:type_name -> takt.v1.Usage
-	4, // 2: takt.v1.Usage.activity:type_name -> takt.v1.Activity
-	5, // 3: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
-	5, // 4: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 2: takt.v1.StatusReply.skew:type_name -> google.protobuf.Duration
+	6, // 3: takt.v1.ServerInfo.clock_offset:type_name -> google.protobuf.Duration
+	6, // 4: takt.v1.ServerInfo.clock_bound:type_name -> google.protobuf.Duration
+	4, // 5: takt.v1.Usage.activity:type_name -> takt.v1.Activity
+	5, // 6: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
+	5, // 7: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_status_proto_init() }

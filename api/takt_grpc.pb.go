@@ -30,6 +30,7 @@ const (
 	Takt_Leader_FullMethodName    = "/takt.v1.Takt/Leader"
 	Takt_Handover_FullMethodName  = "/takt.v1.Takt/Handover"
 	Takt_Status_FullMethodName    = "/takt.v1.Takt/Status"
+	Takt_Time_FullMethodName      = "/takt.v1.Takt/Time"
 	Takt_Session_FullMethodName   = "/takt.v1.Takt/Session"
 	Takt_Forward_FullMethodName   = "/takt.v1.Takt/Forward"
 )
@@ -63,6 +64,8 @@ type TaktClient interface {
 	Handover(ctx context.Context, in *HandoverRequest, opts ...grpc.CallOption) (*HandoverReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
+	// Time reads the cluster's clock, which is the median of its servers'.
+	Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error)
 	// Session is the Go client's one stream.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Requests, Replies], error)
 	// Forward carries a unary call from a standby to the coordinator.
@@ -187,6 +190,16 @@ func (c *taktClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *taktClient) Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TimeReply)
+	err := c.cc.Invoke(ctx, Takt_Time_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taktClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Requests, Replies], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Takt_ServiceDesc.Streams[0], Takt_Session_FullMethodName, cOpts...)
@@ -239,6 +252,8 @@ type TaktServer interface {
 	Handover(context.Context, *HandoverRequest) (*HandoverReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
+	// Time reads the cluster's clock, which is the median of its servers'.
+	Time(context.Context, *TimeRequest) (*TimeReply, error)
 	// Session is the Go client's one stream.
 	Session(grpc.BidiStreamingServer[Requests, Replies]) error
 	// Forward carries a unary call from a standby to the coordinator.
@@ -285,6 +300,9 @@ func (UnimplementedTaktServer) Handover(context.Context, *HandoverRequest) (*Han
 }
 func (UnimplementedTaktServer) Status(context.Context, *StatusRequest) (*StatusReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedTaktServer) Time(context.Context, *TimeRequest) (*TimeReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Time not implemented")
 }
 func (UnimplementedTaktServer) Session(grpc.BidiStreamingServer[Requests, Replies]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -511,6 +529,24 @@ func _Takt_Status_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Takt_Time_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TimeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Time(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Time_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Time(ctx, req.(*TimeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Takt_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(TaktServer).Session(&grpc.GenericServerStream[Requests, Replies]{ServerStream: stream})
 }
@@ -586,6 +622,10 @@ var Takt_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Takt_Status_Handler,
+		},
+		{
+			MethodName: "Time",
+			Handler:    _Takt_Time_Handler,
 		},
 		{
 			MethodName: "Forward",

@@ -36,6 +36,9 @@ type Config struct {
 
 	// MaxTTL is the longest lease that a client may ask for, 5 minutes by default.
 	MaxTTL time.Duration
+	// NTP lists servers, as HOST or HOST:PORT, whose time this server serves in place
+	// of its machine's. There is no default, and the machine's clock is never set.
+	NTP []string
 	// Logger is slog's default if nil.
 	Logger *slog.Logger
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/engine"
+	"github.com/takt/takt/internal/ntpsource"
 )
 
 // Server is one running server.
@@ -24,6 +25,7 @@ type Server struct {
 	node   *node
 	peers  peers
 	port   *port
+	clocks *clocks
 
 	life    context.Context // ends when the server should stop, with the cause
 	end     context.CancelCauseFunc
@@ -40,6 +42,10 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
+	ntp, err := ntpsource.Parse(config.NTP)
+	if err != nil {
+		return nil, fmt.Errorf("%w: --ntp: %w", ErrConfig, err)
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is in use; stop what listens there, or give another --listen", config.Listen)
@@ -54,6 +60,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.node = newNode(s)
+	s.clocks = newClocks(s, ntp)
 	s.port = s.serve(listener)
 	go s.run()
 	return s, nil
@@ -78,6 +85,7 @@ func (s *Server) run() {
 	ctx, stopWorkers := context.WithCancel(context.Background())
 	s.workers.Go(func() { s.node.work(ctx) })
 	s.workers.Go(func() { s.end(s.engine.Run(ctx, s.node.nominate)) })
+	s.workers.Go(func() { s.clocks.run(ctx) })
 	<-s.life.Done()
 
 	s.engine.Resign()

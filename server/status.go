@@ -30,6 +30,7 @@ func (s service) Status(ctx context.Context, _ *api.StatusRequest) (*api.StatusR
 		probes.Go(func() { server.Reachable = s.reaches(ctx, server.Address) })
 	}
 	probes.Wait()
+	s.clocks.measure(context.WithoutCancel(ctx), reply) // it has a deadline of its own
 	return reply, nil
 }
 

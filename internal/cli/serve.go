@@ -58,6 +58,7 @@ most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
 	flags.StringVar(&f.etcdTLS.TrustedCAFile, "etcd-cacert", "", "a `file` with the authority of etcd's certificate")
 	flags.StringVar(&f.etcdTLS.CertFile, "etcd-cert", "", "a `file` with a client certificate for etcd")
 	flags.StringVar(&f.etcdTLS.KeyFile, "etcd-key", "", "a `file` with that certificate's key")
+	flags.StringSliceVar(&f.NTP, "ntp", nil, "serve the time of these NTP servers, as `HOST[:PORT],...`, and not this machine's")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug (which includes etcd's log), info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
 	return cmd

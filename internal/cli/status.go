@@ -43,7 +43,7 @@ func newStatus() *cobra.Command {
 
 func printStatus(out io.Writer, status takt.Status) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SERVER\tADDRESS\tROLE")
+	fmt.Fprintln(table, "SERVER\tADDRESS\tROLE\tCLOCK")
 	for _, server := range status.Servers {
 		role := "standby"
 		switch {
@@ -52,11 +52,12 @@ func printStatus(out io.Writer, status takt.Status) error {
 		case !server.Reachable:
 			role = "unreachable"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(server.Name), printable(server.Address), role)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", printable(server.Name), printable(server.Address), role, clockOf(server))
 	}
 	if status.Coordinator != "" {
 		fmt.Fprintf(table, "\nepoch %d, leases %d, holders %d, waiters %d\n", status.Epoch, status.Leases, status.Holders, status.Waiters)
 	}
+	printSkew(table, status)
 	if status.Unreported > 0 {
 		fmt.Fprintf(table, "leases yet to report after a failover: %d\n", status.Unreported)
 	}

@@ -23,9 +23,8 @@ import (
 const Timeout = 1500 * time.Millisecond
 
 // Polite is the pace for following NTP servers: one packet each every 64 s. Until
-// the first success it hurries, but to no less than two Windows, which is above the
-// 15 s that RFC 4330 sets. A round does not wait that long, because of Timeout.
-var Polite = timesync.Config{Period: 64 * time.Second, Window: 8 * time.Second}
+// the first success it hurries, but stays above the 15 s that RFC 4330 sets.
+var Polite = timesync.Config{Period: 64 * time.Second, Retry: 16 * time.Second, Window: Timeout + time.Second}
 
 // Parse makes sources of addresses written as HOST or HOST:PORT.
 func Parse(addresses []string) ([]timekeeper.Source, error) {

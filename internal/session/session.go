@@ -21,6 +21,7 @@ import (
 	"github.com/takt/takt/internal/grant"
 	"github.com/takt/takt/internal/host"
 	"github.com/takt/takt/internal/lease"
+	"github.com/takt/takt/internal/timekeeper"
 	"github.com/takt/takt/protocol"
 )
 
@@ -40,6 +41,9 @@ type Session struct {
 	stop     context.CancelCauseFunc
 	finished chan struct{}
 	readers  sync.WaitGroup
+
+	clockOnce sync.Once
+	clock     *timekeeper.Face
 
 	// The rest belongs to the host's steps.
 	machine  *lease.Machine[listener]

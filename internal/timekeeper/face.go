@@ -5,7 +5,6 @@ package timekeeper
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +22,7 @@ type Face struct {
 	shown atomic.Int64                   // the latest Time that anyone has read
 
 	mu          sync.Mutex
-	trouble     error // why the clock is not synced yet
+	trouble     error // why the last round that failed did so
 	set, closed chan struct{}
 }
 
@@ -82,7 +81,7 @@ func (f *Face) Read() (Time, bool) {
 			break
 		}
 	}
-	return Time{r.Time, r.Earliest - localError, r.Latest + localError, r.Stale}, true
+	return Time{r.Time, r.Earliest - Resolution, r.Latest + Resolution, r.Stale}, true
 }
 
 // Now is Read, but waits a few seconds for a first reading.
@@ -98,17 +97,17 @@ func (f *Face) Now() (Time, error) {
 	if t, ok := f.Read(); ok {
 		return t, nil
 	}
-	return Time{}, f.Err()
+	if isClosed(f.closed) {
+		return Time{}, grant.ErrClosed
+	}
+	return Time{}, grant.Errorf(grant.ErrUnavailable, "the time is not known yet: %v", f.Trouble())
 }
 
-// Err says why Read shows nothing.
-func (f *Face) Err() error {
+// Trouble says why the clock is not synced, or is stale.
+func (f *Face) Trouble() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if isClosed(f.closed) {
-		return grant.ErrClosed
-	}
-	return fmt.Errorf("%w: the time is not known: %v", grant.ErrUnavailable, f.trouble)
+	return f.trouble
 }
 
 // WaitUntil returns once the whole interval is after t.

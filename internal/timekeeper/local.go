@@ -8,8 +8,8 @@ import (
 	"github.com/takt/takt/internal/host"
 )
 
-// localError is how far a reading of local time may be out.
-var localError = func() time.Duration {
+// Resolution is how far a reading of one of this machine's clocks may be out.
+var Resolution = func() time.Duration {
 	if runtime.GOOS == "windows" {
 		return 32 * time.Millisecond // two ticks of its clock
 	}

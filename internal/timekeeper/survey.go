@@ -45,7 +45,7 @@ func Once(ctx context.Context, c timesync.Config, sources []Source) (Survey, err
 func describe(r timesync.Round, sources []source, now instant) Survey {
 	s := Survey{Agreed: r.Agreed}
 	against := func(sample timesync.Sample) (offset, bound time.Duration) {
-		return now.local + sample.Offset - now.wall, sample.Bound() + now.error + localError
+		return now.local + sample.Offset - now.wall, sample.Bound() + now.error + Resolution
 	}
 	if r.Agreed {
 		s.Offset, s.Bound = against(r.Sample)
@@ -92,4 +92,13 @@ func (s Survey) Err() error {
 		return fmt.Errorf("%s", said[0])
 	}
 	return fmt.Errorf("no majority agrees (%s)", strings.Join(said, "; "))
+}
+
+// Standing puts the agreed offset in words, such as "2s behind (± 1ms)".
+func (s Survey) Standing() string {
+	side := "behind"
+	if s.Offset < 0 {
+		side = "ahead"
+	}
+	return fmt.Sprintf("%v %s (± %v)", s.Offset.Abs().Round(time.Microsecond), side, s.Bound.Round(time.Microsecond))
 }

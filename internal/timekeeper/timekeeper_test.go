@@ -114,11 +114,11 @@ func TestASourceThatComesAndGoes(t *testing.T) {
 	var s fake
 	s.down.Store(true)
 	f := s.follow(t, timesync.Config{Period: 5 * time.Millisecond})
-	for !strings.Contains(f.Err().Error(), "fake: it is down") {
+	for !strings.Contains(f.Trouble().Error(), "fake: it is down") {
 		time.Sleep(time.Millisecond)
 	}
-	if _, ok := f.Read(); ok || !errors.Is(f.Err(), grant.ErrUnavailable) {
-		t.Fatalf("with no source it shows a time, or fails with %v", f.Err())
+	if _, ok := f.Read(); ok {
+		t.Fatal("with no source it shows a time")
 	}
 	for _, down := range []bool{false, true, false} {
 		s.down.Store(down)
@@ -135,7 +135,7 @@ func TestQuickNowNoticesASuspend(t *testing.T) {
 	anchor.Store(&a)
 	for range 1000 {
 		before, quick, after := host.Now(), quickNow(), host.Now()
-		if quick < before-localError || quick > after+localError {
+		if quick < before-Resolution || quick > after+Resolution {
 			t.Fatalf("between %v and %v it read %v", before, after, quick)
 		}
 	}

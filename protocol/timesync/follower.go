@@ -45,7 +45,7 @@ type source struct {
 // NewFollower starts the first round.
 func NewFollower(env Env, c Config, sources ...protocol.ID) *Follower {
 	c = c.withDefaults()
-	f := &Follower{config: c, Clock: newClock(c, env.Now(), c.gain(0)), retry: 2 * c.Window}
+	f := &Follower{config: c, Clock: newClock(c, env.Now(), c.gain(0)), retry: c.Retry}
 	f.SetSources(sources)
 	env.Send(env.Self(), nextRound{})
 	return f
@@ -92,6 +92,7 @@ func (f *Follower) begin(env Env) {
 		}
 	}
 	env.After(f.config.Window, endRound{f.round})
+	f.endIfAllHeard(env) // there may be nobody to ask
 }
 
 // Hear takes an answer that arrived at an earlier local time. A host that notes

@@ -52,6 +52,9 @@ type Config struct {
 	// Window is how long a round waits for answers. The default is 1 s, or half
 	// of Period if that is less.
 	Window time.Duration
+	// Retry is a Follower's first pause after a failed round, while it has no reading
+	// yet. It doubles up to Period. The default is two Windows.
+	Retry time.Duration
 	// StaleAfter is how long the clock stays fresh with no successful round. The
 	// default is five periods.
 	StaleAfter time.Duration
@@ -75,6 +78,7 @@ func (c Config) withDefaults() Config {
 	c.Slew = min(cmp.Or(c.Slew, million/10), million/2)
 	c.Period = cmp.Or(c.Period, 2*time.Second)
 	c.Window = cmp.Or(c.Window, min(time.Second, c.Period/2))
+	c.Retry = cmp.Or(c.Retry, 2*c.Window)
 	c.StaleAfter = cmp.Or(c.StaleAfter, 5*c.Period)
 	c.Burst = cmp.Or(c.Burst, 1)
 	return c
