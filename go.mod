@@ -86,3 +86,5 @@ require k8s.io/utils v0.0.0-20260108192941-914a6e750570 // indirect
 require sigs.k8s.io/yaml v1.6.0 // indirect
 require github.com/rogpeppe/go-internal v1.16.0
 require golang.org/x/tools v0.51.0 // indirect
+require github.com/go-co-op/gocron/v2 v2.23.2
+require github.com/robfig/cron/v3 v3.0.1 // indirect
