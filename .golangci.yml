@@ -103,7 +103,7 @@ linters:
             - { pkg: github.com/takt/takt/group, desc: imports point one way }
             - { pkg: github.com/takt/takt/adapter, desc: imports point one way }
         below-the-cli:
-          files: ["!${config-path}/cmd/**", "!${config-path}/internal/cli/**", "!$test"]
+          files: ["!${config-path}/cmd/**", "!${config-path}/internal/faults/**", "!${config-path}/internal/cli/**", "!$test"]
           deny:
             - { pkg: github.com/takt/takt/internal/cli, desc: imports point one way }
 
