@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -40,6 +41,11 @@ func (s collector) Collect(out chan<- prometheus.Metric) {
 	m := metrics(out)
 	m.gauge("epoch", "The latest epoch that this server knows of. It rises at each takeover.", float64(epoch))
 	m.gauge("clients", "Streams and calls that this server is serving.", float64(clients))
+	if now, ok := s.clocks.cluster.Read(); ok && !now.Stale() {
+		bound := now.Latest().Sub(now.Earliest()) / 2
+		m.gauge("clock_offset_seconds", "How far this machine's clock is ahead of the cluster's.", time.Since(now.Earliest().Add(bound)).Seconds())
+		m.gauge("clock_bound_seconds", "How far that figure may be out.", bound.Seconds())
+	}
 	coordinating := 0.0
 	if usage != nil {
 		coordinating = 1

@@ -35,6 +35,7 @@ func TestInChromium(t *testing.T) {
 	standby := (p.cluster.Coordinator() + 1) % 3
 	p.Open("http://" + p.cluster.Addr(standby))
 	p.Await("#view", "coordinator")
+	p.Await("tbody", "±")
 
 	p.checkLocks()
 	p.checkWaitGraph()
@@ -103,6 +104,7 @@ func (p *page) checkLocks() {
 	if <-victim.Context().Done(); !errors.Is(victim.Err(), takt.ErrEvicted) {
 		p.t.Error(victim.Err())
 	}
+	_ = victim.Unlock() // it reports the eviction again
 	p.Await("#view", "Queue: 0")
 	p.tab("locks")
 	p.Click("#contended")
@@ -135,7 +137,7 @@ func (p *page) checkWaitGraph() {
 	}
 	post(`{"name": "account/1", "wait": "120s"}`)
 	p.Await("#view", "wait for each other")
-	if got := p.Text(".lock.cycle title"); !strings.Contains(got, "account/1") || !strings.Contains(got, "account/2") {
+	if got := p.Text(".lock.cycle title"); got != "account/1\naccount/2" && got != "account/2\naccount/1" {
 		p.t.Errorf("the cycle has %q", got)
 	}
 	p.Screenshot("web-waits")

@@ -10,8 +10,8 @@
  * @typedef {{counts?: string[]}} Latency
  * @typedef {{lockWait?: Latency, journalWrite?: Latency, expiries?: string, evictions?: string, deadlocks?: string}} Activity
  * @typedef {{leases?: number, holders?: number, waiters?: number, unreported?: number, grants?: string, activity?: Activity}} Usage
- * @typedef {{name?: string, address?: string, coordinator?: boolean, reachable?: boolean}} Server
- * @typedef {{coordinator?: string, epoch?: string, servers?: Server[], usage?: Usage}} Status
+ * @typedef {{name?: string, address?: string, coordinator?: boolean, reachable?: boolean, clockOffset?: string, clockBound?: string}} Server
+ * @typedef {{coordinator?: string, epoch?: string, servers?: Server[], usage?: Usage, skew?: string}} Status
  *
  * @typedef {object} Methods each with its request and its reply
  * @property {[{}, Status]} Status

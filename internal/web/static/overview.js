@@ -1,6 +1,6 @@
 // The servers, and rates and latencies worked out from the coordinator's counters.
 
-/** @import {Latency, Status, Usage} from "./api.js" */
+/** @import {Latency, Server, Status, Usage} from "./api.js" */
 import { duration, h, number, table, tag, text } from "./dom.js";
 
 const SHOWN_MS = 120_000;
@@ -45,8 +45,8 @@ const within = (/** @type {number} */ seconds) => `≤ ${duration(seconds)}`;
 /** @type {[title: string, measure: Measure, format: (value: number) => string][]} */
 const tiles = [
   ["Clients", level((u) => u.leases), number],
-  ["Locks held", level((u) => u.holders), number],
-  ["Waiting", level((u) => u.waiters), number],
+  ["Holders", level((u) => u.holders), number],
+  ["Waiters", level((u) => u.waiters), number],
   ["Grants a second", rate((u) => u.grants), number],
   ["Wait for a lock, 99th percentile", quantile(0.99, (u) => u.activity?.lockWait), within],
   ["Journal write, 99th percentile", quantile(0.99, (u) => u.activity?.journalWrite), within],
@@ -64,19 +64,29 @@ function chart([title, measure, format]) {
       samples.length > 1 && [h("polygon", { points: `0,1 ${points} 1,1` }), h("polyline", { points })]));
 }
 
+/** @param {Server} server */
+function clock({ clockOffset, clockBound = "0s" }) {
+  if (!clockOffset) return "";
+  const offset = parseFloat(clockOffset);
+  return [(offset < 0 ? "−" : "+") + duration(Math.abs(offset)), h("span", { class: "dim" }, ` ± ${duration(parseFloat(clockBound))}`)];
+}
+
 /** @param {Status} status */
-export function overview({ servers = [], usage }) {
+export function overview({ coordinator, servers = [], usage, skew }) {
   const { expiries, evictions, deadlocks } = usage?.activity ?? {};
   return [
+    !coordinator && h("p", { class: "banner bad" }, "This server reaches no coordinator. A cluster needs most of its servers running."),
     Boolean(usage?.unreported) && h("p", { class: "banner warn" }, `After a failover, ${number(usage?.unreported)} clients have yet to report. Their locks wait for them.`),
     usage && h("div", { class: "tiles" }, tiles.map(chart)),
     usage && h("p", { class: "dim" }, `The charts go back up to two minutes. Since this coordinator took over (epoch ${epoch}): `,
-      `${number(expiries)} leases expired, ${number(evictions)} holders evicted, ${number(deadlocks)} deadlocks broken.`),
+      `leases expired ${number(expiries)}, holders evicted ${number(evictions)}, deadlocks broken ${number(deadlocks)}.`),
     h("h2", {}, "Servers"),
-    table(["Name", "Address", "State"], servers.map((server) => [
+    table(["Name", "Address", "State", "#Clock, against the median"], servers.map((server) => [
       [text(server.name), server.coordinator && tag("coordinator", "good")],
       text(server.address),
       server.reachable ? h("span", { class: "good" }, "up") : h("span", { class: "bad" }, "unreachable"),
+      clock(server),
     ]), "No server is known."),
+    servers.length > 1 && skew && h("p", { class: "dim" }, `The clocks are ${duration(parseFloat(skew))} apart.`),
   ];
 }

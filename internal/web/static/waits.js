@@ -65,8 +65,13 @@ function reach(start, next) {
 }
 
 /**
+ * A process that waits for a lock that it holds has threads taking turns.
+ * @type {(a: Vertex, b: Vertex) => boolean}
+ */
+const waitsForItself = (a, b) => b.lock && b.to.has(a);
+
+/**
  * Returns the rings: sets of locks and processes that all wait for each other.
- * Rings of one lock, or of one process, are threads taking turns, and are left out.
  * @param {Vertex[]} locks
  */
 function rings(locks) {
@@ -74,9 +79,9 @@ function rings(locks) {
   const found = new Map();
   for (const lock of locks) {
     if (found.has(lock)) continue;
-    const ring = reach(lock, (v) => v.to).intersection(reach(lock, (v) => v.from));
-    const size = [...ring].filter((v) => v.lock).length;
-    if (size > 1 && ring.size - size > 1) for (const v of ring) found.set(v, ring);
+    const ahead = reach(lock, (a) => [...a.to].filter((b) => !waitsForItself(a, b)));
+    const ring = ahead.intersection(reach(lock, (b) => [...b.from].filter((a) => !waitsForItself(a, b))));
+    if (ring.size > 1) for (const v of ring) found.set(v, ring);
   }
   return found;
 }
@@ -143,7 +148,7 @@ export async function waits({ contains }) {
     h("p", { class: "dim" }, "A dashed arrow leads from a process to the lock that it waits for, and a solid one on to the holder. ",
       Boolean(reply.next) && `Only the first ${number(locks.length)} locks with waiters are drawn: search to see others.`),
     h("div", { class: "card" }, h("svg", { class: "graph", width, height, "aria-label": "Wait graph" },
-      [...all].flatMap((a) => [...a.to].map((b) => edge(a, b, ringOf.get(a)?.has(b) ?? false))),
+      [...all].flatMap((a) => [...a.to].map((b) => edge(a, b, Boolean(ringOf.get(a)?.has(b)) && !waitsForItself(a, b)))),
       [...all].map((v) => box(v, ringOf.has(v))))),
   ];
 }
