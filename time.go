@@ -12,8 +12,8 @@ import (
 // Earliest, it was taken first, whichever machines took them.
 type Time timekeeper.Time
 
-// Time is the estimate. It never decreases from one reading to the next, so after the
-// servers' clocks are set back it lies beyond Latest until it has slewed back in.
+// Time is the estimate, in whole microseconds. It never decreases from one reading to
+// the next, so if the servers' clocks are set back it lies beyond Latest for a while.
 func (t Time) Time() time.Time { return timekeeper.Time(t).Time() }
 
 // Earliest is a time that has certainly come.

@@ -29,6 +29,7 @@ var suites = []suite{
 	outsideSuite,
 	failoverSuite,
 	traceSuite,
+	timeSuite,
 }
 
 // roles are the processes that a suite can start from this binary, with

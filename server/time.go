@@ -25,14 +25,13 @@ type clocks struct {
 	server  *Server
 	ntp     *timekeeper.Follower // nil without Config.NTP
 	cluster *timekeeper.Follower
-	polled  chan struct{} // a round of the cluster's clock has ended
 
 	mu     sync.Mutex
 	warned map[string]time.Time
 }
 
 func newClocks(s *Server, ntp []timekeeper.Source) *clocks {
-	c := &clocks{server: s, polled: make(chan struct{}, 1), warned: map[string]time.Time{}}
+	c := &clocks{server: s, warned: map[string]time.Time{}}
 	if len(ntp) > 0 {
 		c.ntp = timekeeper.Follow(ntpsource.Polite, ntp, c.reviewNTP)
 	}
@@ -50,8 +49,12 @@ func (c *clocks) run(ctx context.Context) {
 		if servers, err := c.server.engine.Servers(ctx); err == nil {
 			c.cluster.SetSources(c.sources(servers))
 		}
+		pause := 2 * time.Second
+		if _, ok := c.cluster.Read(); !ok {
+			pause = 100 * time.Millisecond // a new cluster's servers are yet to give their addresses
+		}
 		select {
-		case <-c.polled:
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
@@ -154,10 +157,6 @@ func (c *clocks) reviewCluster(s timekeeper.Survey) {
 	}
 	if s.Offset.Abs()-s.Bound > session.MaxSkew {
 		c.warn("this machine's clock is far from the cluster's; check its NTP daemon", slog.String("clock", s.Standing()))
-	}
-	select {
-	case c.polled <- struct{}{}:
-	default:
 	}
 }
 

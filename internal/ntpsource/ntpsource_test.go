@@ -174,3 +174,16 @@ func TestAddresses(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParse(f *testing.F) {
+	for _, text := range []string{"a", "a:1", "[::1]:1", "fe80::1%eth0"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if s, err := Parse([]string{text}); err == nil {
+			if again, err := Parse([]string{s[0].Name}); err != nil || again[0].Name != s[0].Name {
+				t.Errorf("%q became %q, and then %v, %v", text, s[0].Name, again, err)
+			}
+		}
+	})
+}

@@ -73,15 +73,21 @@ func (f *Face) Read() (Time, bool) {
 		return Time{}, false
 	}
 	r := c.Read(quickNow())
-	// A reader may still hold the last copy of the clock when the next has begun to
-	// slew, and two readings of local time may be out of order by its error.
+	return Time{f.advance(r.Time), r.Earliest - Resolution, r.Latest + Resolution, r.Stale}, true
+}
+
+// advance returns t, or a later time that has been shown already. A reader may still
+// hold the last copy of the clock when the next has begun to slew, and two readings of
+// local time may be out of order by its error.
+func (f *Face) advance(t time.Duration) time.Duration {
+	t = t.Truncate(time.Microsecond) // so that busy readers seldom write, and do not contend
 	for {
-		shown := f.shown.Load()
-		if r.Time = max(r.Time, time.Duration(shown)); f.shown.CompareAndSwap(shown, int64(r.Time)) {
-			break
+		if shown := f.shown.Load(); shown >= int64(t) {
+			return time.Duration(shown)
+		} else if f.shown.CompareAndSwap(shown, int64(t)) {
+			return t
 		}
 	}
-	return Time{r.Time, r.Earliest - Resolution, r.Latest + Resolution, r.Stale}, true
 }
 
 // Now is Read, but waits a few seconds for a first reading.

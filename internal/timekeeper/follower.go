@@ -67,7 +67,7 @@ func Follow(c timesync.Config, sources []Source, report func(Survey)) *Follower 
 
 // SetSources changes the sources, from the next round on.
 func (f *Follower) SetSources(sources []Source) {
-	f.host.Do(func(timesync.Env) { f.machine.SetSources(f.register(sources)) })
+	f.host.Do(func(env timesync.Env) { f.machine.SetSources(env, f.register(sources)) })
 }
 
 func (f *Follower) register(sources []Source) (ids []protocol.ID) {

@@ -42,22 +42,25 @@ type source struct {
 	best  Sample
 }
 
-// NewFollower starts the first round.
+// NewFollower starts the first round, once it has a source.
 func NewFollower(env Env, c Config, sources ...protocol.ID) *Follower {
 	c = c.withDefaults()
 	f := &Follower{config: c, Clock: newClock(c, env.Now(), c.gain(0)), retry: c.Retry}
-	f.SetSources(sources)
-	env.Send(env.Self(), nextRound{})
+	f.SetSources(env, sources)
 	return f
 }
 
 // SetSources changes the sources. A new one is silent in the round under way, and
-// asked in the next. One that is listed twice has one vote.
-func (f *Follower) SetSources(ids []protocol.ID) {
+// asked in the next, which starts at once if the clock has no reading yet. One that is
+// listed twice has one vote.
+func (f *Follower) SetSources(env Env, ids []protocol.ID) {
 	f.sources = slices.DeleteFunc(f.sources, func(s source) bool { return !slices.Contains(ids, s.id) })
 	for _, id := range ids {
 		if f.source(id) == nil {
 			f.sources = append(f.sources, source{id: id, stride: 1})
+			if !f.Clock.synced {
+				env.Send(env.Self(), nextRound{f.round})
+			}
 		}
 	}
 }

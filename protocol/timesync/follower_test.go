@@ -318,3 +318,19 @@ func TestSyncPeriodKeepsOppositeDriftsWithinTheLimit(t *testing.T) {
 		t.Fatalf("every %v, the clocks parted by %v", c.Period, worst)
 	}
 }
+
+func TestSourcesCanChange(t *testing.T) {
+	w := sim.New[Message](1, sim.Network{MaxDelay: ms})
+	old, next := addSource(w, &Source{Offset: epoch}), addSource(w, &Source{Offset: epoch + time.Hour})
+	f, id := addFollower(w, Config{})
+	for _, step := range []struct {
+		source       protocol.ID
+		wait, offset time.Duration
+	}{{old, 10 * ms, epoch}, {next, 3 * time.Second, epoch + time.Hour}} {
+		w.Do(id, 0, func(env Env) { f.SetSources(env, []protocol.ID{step.source, step.source}) })
+		w.Run(step.wait)
+		if r := f.Clock.Read(w.Now()); r.Stale || !r.Contains(step.offset+w.Now()) {
+			t.Errorf("%v after a change to source %d: %+v", step.wait, step.source, r)
+		}
+	}
+}
