@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/beevik/ntp"
 
@@ -48,8 +49,13 @@ func withPort(address string) (string, bool) {
 	}
 	number, err := strconv.ParseUint(port, 10, 16)
 	_, notIP := netip.ParseAddr(name)
-	ok := err == nil && number > 0 && name != "" && (notIP == nil || !strings.ContainsAny(name, ":/ "))
+	ok := err == nil && number > 0 && name != "" && !strings.ContainsFunc(name, foreign) && (notIP == nil || !strings.Contains(name, ":"))
 	return net.JoinHostPort(name, strconv.FormatUint(number, 10)), ok
+}
+
+// foreign reports whether r has no place in a host name or an IP address.
+func foreign(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(".-_:%", r)
 }
 
 func ask(ctx context.Context, address string) (timekeeper.Answer, error) {

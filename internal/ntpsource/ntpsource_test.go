@@ -166,7 +166,7 @@ func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
 		"ntp.example": "ntp.example:123", " NTP.example:0123 ": "ntp.example:123", "127.0.0.1:5": "127.0.0.1:5",
 		"::1": "[::1]:123", "[::1]": "[::1]:123", "[::1]:5": "[::1]:5",
-		"": "", ":123": "", "a:": "", "a:0": "", "a:70000": "", "a:b:c": "", "ntp://a": "", "a b": "",
+		"": "", ":123": "", "a:": "", "a:0": "", "a:70000": "", "a:b:c": "", "ntp://a": "", "a b": "", "a[b": "",
 	} {
 		s, err := Parse([]string{text})
 		if (err != nil) != (want == "") || err == nil && s[0].Name != want {
