@@ -30,7 +30,7 @@ func (t *term) keep(r *request) {
 func (t *term) drop(l *lease, id uint64) journal.Position {
 	delete(l.evicted, id)
 	if l.expired {
-		return 0 // its end took everything
+		return l.endedAt // which takes everything
 	}
 	return t.log.Append(&api.Entry{Lease: l.Id, Request: id, Kind: &api.Entry_Drop{Drop: &api.Nothing{}}})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/journal"
 )
 
 // lease is a client's right to what it holds, for as long as it renews.
@@ -16,6 +17,7 @@ type lease struct {
 	// expired is set when the expiry is queued. From then on the lease is told nothing
 	// but that; it keeps its locks until the expiry is durable.
 	expired bool
+	endedAt journal.Position
 
 	requests map[uint64]*request
 	evicted  map[uint64]*api.Failure // by request; each stops renewals until its release
@@ -86,8 +88,7 @@ func (t *term) expireLeases() {
 			t.extend(l)
 		}
 		if !l.expired && t.now() >= l.expires {
-			l.expired = true
-			t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
+			t.journalEnd(l)
 			t.log.WhenDurable(func() { t.removeLease(l) })
 		}
 	}
@@ -99,9 +100,13 @@ func (t *term) closeLease(l *lease) {
 	for _, r := range l.sortedRequests() {
 		t.release(r)
 	}
-	l.expired = true
-	t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
+	t.journalEnd(l)
 	t.removeLease(l)
+}
+
+func (t *term) journalEnd(l *lease) {
+	l.expired = true
+	l.endedAt = t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_End{End: &api.Nothing{}}})
 }
 
 func (t *term) removeLease(l *lease) {

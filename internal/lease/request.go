@@ -29,6 +29,9 @@ type Request[O any] struct {
 // Ticket is the request's place in the queue, once it has been told one. Lower is earlier.
 func (r *Request[O]) Ticket() uint64 { return r.ticket }
 
+// Since is when it was granted or began to wait, in microseconds of the service's wall clock.
+func (r *Request[O]) Since() int64 { return r.since }
+
 // ack is an eviction that will be acknowledged on its holder's behalf.
 type ack struct {
 	id uint64
