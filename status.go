@@ -14,6 +14,7 @@ type Status struct {
 	Epoch       uint64         `json:"epoch"`       // rises with each takeover
 	Servers     []ServerStatus `json:"servers"`
 	Skew        time.Duration  `json:"skew_ns"` // between the clocks of the reachable servers
+	Sites       []SiteStatus   `json:"sites"`
 
 	Leases  int `json:"leases"`
 	Holders int `json:"holders"`
@@ -58,7 +59,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 func statusOf(reply *api.StatusReply) Status {
 	usage := reply.GetUsage()
 	status := Status{
-		Coordinator: reply.GetCoordinator(), Epoch: reply.GetEpoch(), Skew: reply.GetSkew().AsDuration(),
+		Coordinator: reply.GetCoordinator(), Epoch: reply.GetEpoch(), Skew: reply.GetSkew().AsDuration(), Sites: sitesOf(reply.GetSites()),
 		Leases: int(usage.GetLeases()), Holders: int(usage.GetHolders()), Waiters: int(usage.GetWaiters()),
 		Unreported: int(usage.GetUnreported()), Grants: usage.GetGrants(), Journal: usage.GetJournal(),
 	}

@@ -108,6 +108,9 @@ type Entry struct {
 	//	*Entry_Run
 	//	*Entry_QuarantineNs
 	//	*Entry_Checkpoint
+	//	*Entry_Era
+	//	*Entry_Decision
+	//	*Entry_Forget
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -272,6 +275,33 @@ func (x *Entry) GetCheckpoint() uint64 {
 	return 0
 }
 
+func (x *Entry) GetEra() *Era {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Era); ok {
+			return x.Era
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetDecision() *Decision {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Decision); ok {
+			return x.Decision
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetForget() *TxnName {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -330,6 +360,19 @@ type Entry_Checkpoint struct {
 	Checkpoint uint64 `protobuf:"varint,14,opt,name=checkpoint,proto3,oneof"`
 }
 
+type Entry_Era struct {
+	// Two-phase commit. A restore from backup appends an empty era.
+	Era *Era `protobuf:"bytes,60,opt,name=era,proto3,oneof"`
+}
+
+type Entry_Decision struct {
+	Decision *Decision `protobuf:"bytes,61,opt,name=decision,proto3,oneof"`
+}
+
+type Entry_Forget struct {
+	Forget *TxnName `protobuf:"bytes,62,opt,name=forget,proto3,oneof"`
+}
+
 func (*Entry_Takeover) isEntry_Kind() {}
 
 func (*Entry_Ceiling) isEntry_Kind() {}
@@ -353,6 +396,12 @@ func (*Entry_Run) isEntry_Kind() {}
 func (*Entry_QuarantineNs) isEntry_Kind() {}
 
 func (*Entry_Checkpoint) isEntry_Kind() {}
+
+func (*Entry_Era) isEntry_Kind() {}
+
+func (*Entry_Decision) isEntry_Kind() {}
+
+func (*Entry_Forget) isEntry_Kind() {}
 
 type Takeover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -544,11 +593,11 @@ var File_journal_proto protoreflect.FileDescriptor
 
 const file_journal_proto_rawDesc = "" +
 	"\n" +
-	"\rjournal.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\rsession.proto\"b\n" +
+	"\rjournal.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\rsession.proto\x1a\x0etwophase.proto\"b\n" +
 	"\x06Record\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12(\n" +
-	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\x8b\x04\n" +
+	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\x8a\x05\n" +
 	"\x05Entry\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\x04R\arequest\x12/\n" +
@@ -566,7 +615,10 @@ const file_journal_proto_rawDesc = "" +
 	"\rquarantine_ns\x18\r \x01(\x03H\x00R\fquarantineNs\x12 \n" +
 	"\n" +
 	"checkpoint\x18\x0e \x01(\x04H\x00R\n" +
-	"checkpointB\x06\n" +
+	"checkpoint\x12 \n" +
+	"\x03era\x18< \x01(\v2\f.takt.v1.EraH\x00R\x03era\x12/\n" +
+	"\bdecision\x18= \x01(\v2\x11.takt.v1.DecisionH\x00R\bdecision\x12*\n" +
+	"\x06forget\x18> \x01(\v2\x10.takt.v1.TxnNameH\x00R\x06forgetB\x06\n" +
 	"\x04kind\"X\n" +
 	"\bTakeover\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
@@ -607,7 +659,10 @@ var file_journal_proto_goTypes = []any{
 	(*Nothing)(nil),  // 6: takt.v1.Nothing
 	(*Stake)(nil),    // 7: takt.v1.Stake
 	(*Failure)(nil),  // 8: takt.v1.Failure
-	(Space)(0),       // 9: takt.v1.Space
+	(*Era)(nil),      // 9: takt.v1.Era
+	(*Decision)(nil), // 10: takt.v1.Decision
+	(*TxnName)(nil),  // 11: takt.v1.TxnName
+	(Space)(0),       // 12: takt.v1.Space
 }
 var file_journal_proto_depIdxs = []int32{
 	1,  // 0: takt.v1.Record.entries:type_name -> takt.v1.Entry
@@ -620,12 +675,15 @@ var file_journal_proto_depIdxs = []int32{
 	8,  // 7: takt.v1.Entry.evict:type_name -> takt.v1.Failure
 	6,  // 8: takt.v1.Entry.drop:type_name -> takt.v1.Nothing
 	4,  // 9: takt.v1.Entry.run:type_name -> takt.v1.Run
-	9,  // 10: takt.v1.Claim.space:type_name -> takt.v1.Space
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 10: takt.v1.Entry.era:type_name -> takt.v1.Era
+	10, // 11: takt.v1.Entry.decision:type_name -> takt.v1.Decision
+	11, // 12: takt.v1.Entry.forget:type_name -> takt.v1.TxnName
+	12, // 13: takt.v1.Claim.space:type_name -> takt.v1.Space
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_journal_proto_init() }
@@ -635,6 +693,7 @@ func file_journal_proto_init() {
 	}
 	file_locks_proto_init()
 	file_session_proto_init()
+	file_twophase_proto_init()
 	file_journal_proto_msgTypes[1].OneofWrappers = []any{
 		(*Entry_Takeover)(nil),
 		(*Entry_Ceiling)(nil),
@@ -648,6 +707,9 @@ func file_journal_proto_init() {
 		(*Entry_Run)(nil),
 		(*Entry_QuarantineNs)(nil),
 		(*Entry_Checkpoint)(nil),
+		(*Entry_Era)(nil),
+		(*Entry_Decision)(nil),
+		(*Entry_Forget)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

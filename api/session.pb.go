@@ -220,6 +220,7 @@ type Request struct {
 	//	*Request_Leader
 	//	*Request_Handover
 	//	*Request_Status
+	//	*Request_Sites
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -440,6 +441,15 @@ func (x *Request) GetStatus() *StatusRequest {
 	return nil
 }
 
+func (x *Request) GetSites() *SitesRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Sites); ok {
+			return x.Sites
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -522,6 +532,10 @@ type Request_Status struct {
 	Status *StatusRequest `protobuf:"bytes,29,opt,name=status,proto3,oneof"`
 }
 
+type Request_Sites struct {
+	Sites *SitesRequest `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
+}
+
 func (*Request_Acquire) isRequest_Kind() {}
 
 func (*Request_Release) isRequest_Kind() {}
@@ -560,6 +574,8 @@ func (*Request_Handover) isRequest_Kind() {}
 
 func (*Request_Status) isRequest_Kind() {}
 
+func (*Request_Sites) isRequest_Kind() {}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -578,6 +594,7 @@ type Reply struct {
 	//	*Reply_Evict
 	//	*Reply_Leader
 	//	*Reply_Status
+	//	*Reply_Sites
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -744,6 +761,15 @@ func (x *Reply) GetStatus() *StatusReply {
 	return nil
 }
 
+func (x *Reply) GetSites() *SitesReply {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Sites); ok {
+			return x.Sites
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -801,6 +827,10 @@ type Reply_Status struct {
 	Status *StatusReply `protobuf:"bytes,29,opt,name=status,proto3,oneof"`
 }
 
+type Reply_Sites struct {
+	Sites *SitesReply `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
+}
+
 func (*Reply_Granted) isReply_Kind() {}
 
 func (*Reply_Queued) isReply_Kind() {}
@@ -826,6 +856,8 @@ func (*Reply_Evict) isReply_Kind() {}
 func (*Reply_Leader) isReply_Kind() {}
 
 func (*Reply_Status) isReply_Kind() {}
+
+func (*Reply_Sites) isReply_Kind() {}
 
 type Nothing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1754,11 +1786,11 @@ var File_session_proto protoreflect.FileDescriptor
 
 const file_session_proto_rawDesc = "" +
 	"\n" +
-	"\rsession.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\fstatus.proto\"2\n" +
+	"\rsession.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\fstatus.proto\x1a\x0etwophase.proto\"2\n" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xac\a\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xdb\a\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -1783,8 +1815,9 @@ const file_session_proto_rawDesc = "" +
 	"\x05evict\x18\x1a \x01(\v2\x15.takt.v1.EvictRequestH\x00R\x05evict\x120\n" +
 	"\x06leader\x18\x1b \x01(\v2\x16.takt.v1.LeaderRequestH\x00R\x06leader\x126\n" +
 	"\bhandover\x18\x1c \x01(\v2\x18.takt.v1.HandoverRequestH\x00R\bhandover\x120\n" +
-	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06statusB\x06\n" +
-	"\x04kind\"\xed\x04\n" +
+	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06status\x12-\n" +
+	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sitesB\x06\n" +
+	"\x04kind\"\x9a\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\agranted\x18\x02 \x01(\v2\x10.takt.v1.GrantedH\x00R\agranted\x12)\n" +
@@ -1800,7 +1833,8 @@ const file_session_proto_rawDesc = "" +
 	"\x05locks\x18\x19 \x01(\v2\x13.takt.v1.LocksReplyH\x00R\x05locks\x12+\n" +
 	"\x05evict\x18\x1a \x01(\v2\x13.takt.v1.EvictReplyH\x00R\x05evict\x12.\n" +
 	"\x06leader\x18\x1b \x01(\v2\x14.takt.v1.LeaderReplyH\x00R\x06leader\x12.\n" +
-	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06statusB\x06\n" +
+	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06status\x12+\n" +
+	"\x05sites\x18< \x01(\v2\x13.takt.v1.SitesReplyH\x00R\x05sitesB\x06\n" +
 	"\x04kind\"\t\n" +
 	"\aNothing\"D\n" +
 	"\bGreeting\x12\x14\n" +
@@ -1923,12 +1957,14 @@ var file_session_proto_goTypes = []any{
 	(*LeaderRequest)(nil),   // 21: takt.v1.LeaderRequest
 	(*HandoverRequest)(nil), // 22: takt.v1.HandoverRequest
 	(*StatusRequest)(nil),   // 23: takt.v1.StatusRequest
-	(*LocksReply)(nil),      // 24: takt.v1.LocksReply
-	(*EvictReply)(nil),      // 25: takt.v1.EvictReply
-	(*LeaderReply)(nil),     // 26: takt.v1.LeaderReply
-	(*StatusReply)(nil),     // 27: takt.v1.StatusReply
-	(Space)(0),              // 28: takt.v1.Space
-	(*Party)(nil),           // 29: takt.v1.Party
+	(*SitesRequest)(nil),    // 24: takt.v1.SitesRequest
+	(*LocksReply)(nil),      // 25: takt.v1.LocksReply
+	(*EvictReply)(nil),      // 26: takt.v1.EvictReply
+	(*LeaderReply)(nil),     // 27: takt.v1.LeaderReply
+	(*StatusReply)(nil),     // 28: takt.v1.StatusReply
+	(*SitesReply)(nil),      // 29: takt.v1.SitesReply
+	(Space)(0),              // 30: takt.v1.Space
+	(*Party)(nil),           // 31: takt.v1.Party
 }
 var file_session_proto_depIdxs = []int32{
 	3,  // 0: takt.v1.Requests.batch:type_name -> takt.v1.Request
@@ -1950,32 +1986,34 @@ var file_session_proto_depIdxs = []int32{
 	21, // 16: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
 	22, // 17: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
 	23, // 18: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
-	10, // 19: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	11, // 20: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	14, // 21: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	12, // 22: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	13, // 23: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	6,  // 24: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	14, // 25: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	16, // 26: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 27: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	24, // 28: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	25, // 29: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	26, // 30: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	27, // 31: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	8,  // 32: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	28, // 33: takt.v1.Stake.space:type_name -> takt.v1.Space
-	14, // 34: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 35: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	28, // 36: takt.v1.Observe.space:type_name -> takt.v1.Space
-	29, // 37: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	8,  // 38: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	9,  // 39: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	24, // 19: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	10, // 20: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	11, // 21: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	14, // 22: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	12, // 23: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	13, // 24: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	6,  // 25: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	14, // 26: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	16, // 27: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 28: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	25, // 29: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	26, // 30: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	27, // 31: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	28, // 32: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	29, // 33: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	8,  // 34: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	30, // 35: takt.v1.Stake.space:type_name -> takt.v1.Space
+	14, // 36: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 37: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	30, // 38: takt.v1.Observe.space:type_name -> takt.v1.Space
+	31, // 39: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	8,  // 40: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	9,  // 41: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -1985,6 +2023,7 @@ func file_session_proto_init() {
 	}
 	file_locks_proto_init()
 	file_status_proto_init()
+	file_twophase_proto_init()
 	file_session_proto_msgTypes[2].OneofWrappers = []any{
 		(*Request_Acquire)(nil),
 		(*Request_Release)(nil),
@@ -2005,6 +2044,7 @@ func file_session_proto_init() {
 		(*Request_Leader)(nil),
 		(*Request_Handover)(nil),
 		(*Request_Status)(nil),
+		(*Request_Sites)(nil),
 	}
 	file_session_proto_msgTypes[3].OneofWrappers = []any{
 		(*Reply_Granted)(nil),
@@ -2020,6 +2060,7 @@ func file_session_proto_init() {
 		(*Reply_Evict)(nil),
 		(*Reply_Leader)(nil),
 		(*Reply_Status)(nil),
+		(*Reply_Sites)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

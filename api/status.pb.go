@@ -68,6 +68,7 @@ type StatusReply struct {
 	Usage   *Usage        `protobuf:"bytes,4,opt,name=usage,proto3" json:"usage,omitempty"`
 	// How far apart the clocks of the reachable servers are.
 	Skew          *durationpb.Duration `protobuf:"bytes,10,opt,name=skew,proto3" json:"skew,omitempty"`
+	Sites         []*SiteInfo          `protobuf:"bytes,60,rep,name=sites,proto3" json:"sites,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +134,13 @@ func (x *StatusReply) GetUsage() *Usage {
 func (x *StatusReply) GetSkew() *durationpb.Duration {
 	if x != nil {
 		return x.Skew
+	}
+	return nil
+}
+
+func (x *StatusReply) GetSites() []*SiteInfo {
+	if x != nil {
+		return x.Sites
 	}
 	return nil
 }
@@ -458,15 +466,16 @@ var File_status_proto protoreflect.FileDescriptor
 
 const file_status_proto_rawDesc = "" +
 	"\n" +
-	"\fstatus.proto\x12\atakt.v1\x1a\x1egoogle/protobuf/duration.proto\"\x0f\n" +
-	"\rStatusRequest\"\xc9\x01\n" +
+	"\fstatus.proto\x12\atakt.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x0etwophase.proto\"\x0f\n" +
+	"\rStatusRequest\"\xf2\x01\n" +
 	"\vStatusReply\x12 \n" +
 	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12-\n" +
 	"\aservers\x18\x03 \x03(\v2\x13.takt.v1.ServerInfoR\aservers\x12$\n" +
 	"\x05usage\x18\x04 \x01(\v2\x0e.takt.v1.UsageR\x05usage\x12-\n" +
 	"\x04skew\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\x04skew\"\xf4\x01\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\x04skew\x12'\n" +
+	"\x05sites\x18< \x03(\v2\x11.takt.v1.SiteInfoR\x05sites\"\xf4\x01\n" +
 	"\n" +
 	"ServerInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -520,21 +529,23 @@ var file_status_proto_goTypes = []any{
 	(*Activity)(nil),            // 4: takt.v1.Activity
 	(*Latency)(nil),             // 5: takt.v1.Latency
 	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*SiteInfo)(nil),            // 7: takt.v1.SiteInfo
 }
 var file_status_proto_depIdxs = []int32{
 	2, // 0: takt.v1.StatusReply.servers:type_name -> takt.v1.ServerInfo
 	3, // 1: takt.v1.StatusReply.usage:type_name -> takt.v1.Usage
 	6, // 2: takt.v1.StatusReply.skew:type_name -> google.protobuf.Duration
-	6, // 3: takt.v1.ServerInfo.clock_offset:type_name -> google.protobuf.Duration
-	6, // 4: takt.v1.ServerInfo.clock_bound:type_name -> google.protobuf.Duration
-	4, // 5: takt.v1.Usage.activity:type_name -> takt.v1.Activity
-	5, // 6: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
-	5, // 7: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7, // 3: takt.v1.StatusReply.sites:type_name -> takt.v1.SiteInfo
+	6, // 4: takt.v1.ServerInfo.clock_offset:type_name -> google.protobuf.Duration
+	6, // 5: takt.v1.ServerInfo.clock_bound:type_name -> google.protobuf.Duration
+	4, // 6: takt.v1.Usage.activity:type_name -> takt.v1.Activity
+	5, // 7: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
+	5, // 8: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_status_proto_init() }
@@ -542,6 +553,7 @@ func file_status_proto_init() {
 	if File_status_proto != nil {
 		return
 	}
+	file_twophase_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

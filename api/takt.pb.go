@@ -26,7 +26,7 @@ const file_takt_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
 	"takt.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\rsession.proto\x1a\fstatus.proto\x1a\n" +
-	"time.proto2\x80\x06\n" +
+	"time.proto\x1a\x0etwophase.proto2\xb5\x06\n" +
 	"\x04Takt\x120\n" +
 	"\x04Lock\x12\x14.takt.v1.LockRequest\x1a\x12.takt.v1.LockReply\x123\n" +
 	"\x05Renew\x12\x15.takt.v1.RenewRequest\x1a\x13.takt.v1.RenewReply\x126\n" +
@@ -38,7 +38,8 @@ const file_takt_proto_rawDesc = "" +
 	"\bCampaign\x12\x18.takt.v1.CampaignRequest\x1a\x12.takt.v1.LockReply\x126\n" +
 	"\x06Leader\x12\x16.takt.v1.LeaderRequest\x1a\x14.takt.v1.LeaderReply\x12<\n" +
 	"\bHandover\x12\x18.takt.v1.HandoverRequest\x1a\x16.takt.v1.HandoverReply\x126\n" +
-	"\x06Status\x12\x16.takt.v1.StatusRequest\x1a\x14.takt.v1.StatusReply\x120\n" +
+	"\x06Status\x12\x16.takt.v1.StatusRequest\x1a\x14.takt.v1.StatusReply\x123\n" +
+	"\x05Sites\x12\x15.takt.v1.SitesRequest\x1a\x13.takt.v1.SitesReply\x120\n" +
 	"\x04Time\x12\x14.takt.v1.TimeRequest\x1a\x12.takt.v1.TimeReply\x122\n" +
 	"\aSession\x12\x11.takt.v1.Requests\x1a\x10.takt.v1.Replies(\x010\x01\x12+\n" +
 	"\aForward\x12\x10.takt.v1.Request\x1a\x0e.takt.v1.ReplyBx\n" +
@@ -56,22 +57,24 @@ var file_takt_proto_goTypes = []any{
 	(*LeaderRequest)(nil),    // 8: takt.v1.LeaderRequest
 	(*HandoverRequest)(nil),  // 9: takt.v1.HandoverRequest
 	(*StatusRequest)(nil),    // 10: takt.v1.StatusRequest
-	(*TimeRequest)(nil),      // 11: takt.v1.TimeRequest
-	(*Requests)(nil),         // 12: takt.v1.Requests
-	(*Request)(nil),          // 13: takt.v1.Request
-	(*LockReply)(nil),        // 14: takt.v1.LockReply
-	(*RenewReply)(nil),       // 15: takt.v1.RenewReply
-	(*UnlockReply)(nil),      // 16: takt.v1.UnlockReply
-	(*DowngradeReply)(nil),   // 17: takt.v1.DowngradeReply
-	(*CloseReply)(nil),       // 18: takt.v1.CloseReply
-	(*LocksReply)(nil),       // 19: takt.v1.LocksReply
-	(*EvictReply)(nil),       // 20: takt.v1.EvictReply
-	(*LeaderReply)(nil),      // 21: takt.v1.LeaderReply
-	(*HandoverReply)(nil),    // 22: takt.v1.HandoverReply
-	(*StatusReply)(nil),      // 23: takt.v1.StatusReply
-	(*TimeReply)(nil),        // 24: takt.v1.TimeReply
-	(*Replies)(nil),          // 25: takt.v1.Replies
-	(*Reply)(nil),            // 26: takt.v1.Reply
+	(*SitesRequest)(nil),     // 11: takt.v1.SitesRequest
+	(*TimeRequest)(nil),      // 12: takt.v1.TimeRequest
+	(*Requests)(nil),         // 13: takt.v1.Requests
+	(*Request)(nil),          // 14: takt.v1.Request
+	(*LockReply)(nil),        // 15: takt.v1.LockReply
+	(*RenewReply)(nil),       // 16: takt.v1.RenewReply
+	(*UnlockReply)(nil),      // 17: takt.v1.UnlockReply
+	(*DowngradeReply)(nil),   // 18: takt.v1.DowngradeReply
+	(*CloseReply)(nil),       // 19: takt.v1.CloseReply
+	(*LocksReply)(nil),       // 20: takt.v1.LocksReply
+	(*EvictReply)(nil),       // 21: takt.v1.EvictReply
+	(*LeaderReply)(nil),      // 22: takt.v1.LeaderReply
+	(*HandoverReply)(nil),    // 23: takt.v1.HandoverReply
+	(*StatusReply)(nil),      // 24: takt.v1.StatusReply
+	(*SitesReply)(nil),       // 25: takt.v1.SitesReply
+	(*TimeReply)(nil),        // 26: takt.v1.TimeReply
+	(*Replies)(nil),          // 27: takt.v1.Replies
+	(*Reply)(nil),            // 28: takt.v1.Reply
 }
 var file_takt_proto_depIdxs = []int32{
 	0,  // 0: takt.v1.Takt.Lock:input_type -> takt.v1.LockRequest
@@ -85,25 +88,27 @@ var file_takt_proto_depIdxs = []int32{
 	8,  // 8: takt.v1.Takt.Leader:input_type -> takt.v1.LeaderRequest
 	9,  // 9: takt.v1.Takt.Handover:input_type -> takt.v1.HandoverRequest
 	10, // 10: takt.v1.Takt.Status:input_type -> takt.v1.StatusRequest
-	11, // 11: takt.v1.Takt.Time:input_type -> takt.v1.TimeRequest
-	12, // 12: takt.v1.Takt.Session:input_type -> takt.v1.Requests
-	13, // 13: takt.v1.Takt.Forward:input_type -> takt.v1.Request
-	14, // 14: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
-	15, // 15: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
-	16, // 16: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
-	17, // 17: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
-	18, // 18: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
-	19, // 19: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
-	20, // 20: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
-	14, // 21: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
-	21, // 22: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
-	22, // 23: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
-	23, // 24: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
-	24, // 25: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
-	25, // 26: takt.v1.Takt.Session:output_type -> takt.v1.Replies
-	26, // 27: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
-	14, // [14:28] is the sub-list for method output_type
-	0,  // [0:14] is the sub-list for method input_type
+	11, // 11: takt.v1.Takt.Sites:input_type -> takt.v1.SitesRequest
+	12, // 12: takt.v1.Takt.Time:input_type -> takt.v1.TimeRequest
+	13, // 13: takt.v1.Takt.Session:input_type -> takt.v1.Requests
+	14, // 14: takt.v1.Takt.Forward:input_type -> takt.v1.Request
+	15, // 15: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
+	16, // 16: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
+	17, // 17: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
+	18, // 18: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
+	19, // 19: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
+	20, // 20: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
+	21, // 21: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
+	15, // 22: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
+	22, // 23: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
+	23, // 24: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
+	24, // 25: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
+	25, // 26: takt.v1.Takt.Sites:output_type -> takt.v1.SitesReply
+	26, // 27: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
+	27, // 28: takt.v1.Takt.Session:output_type -> takt.v1.Replies
+	28, // 29: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
+	15, // [15:30] is the sub-list for method output_type
+	0,  // [0:15] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -118,6 +123,7 @@ func file_takt_proto_init() {
 	file_session_proto_init()
 	file_status_proto_init()
 	file_time_proto_init()
+	file_twophase_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

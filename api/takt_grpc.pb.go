@@ -30,6 +30,7 @@ const (
 	Takt_Leader_FullMethodName    = "/takt.v1.Takt/Leader"
 	Takt_Handover_FullMethodName  = "/takt.v1.Takt/Handover"
 	Takt_Status_FullMethodName    = "/takt.v1.Takt/Status"
+	Takt_Sites_FullMethodName     = "/takt.v1.Takt/Sites"
 	Takt_Time_FullMethodName      = "/takt.v1.Takt/Time"
 	Takt_Session_FullMethodName   = "/takt.v1.Takt/Session"
 	Takt_Forward_FullMethodName   = "/takt.v1.Takt/Forward"
@@ -64,6 +65,8 @@ type TaktClient interface {
 	Handover(ctx context.Context, in *HandoverRequest, opts ...grpc.CallOption) (*HandoverReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
+	// Sites lists the databases that the cluster recovers, and what is in doubt there.
+	Sites(ctx context.Context, in *SitesRequest, opts ...grpc.CallOption) (*SitesReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error)
 	// Session is the Go client's one stream.
@@ -190,6 +193,16 @@ func (c *taktClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc
 	return out, nil
 }
 
+func (c *taktClient) Sites(ctx context.Context, in *SitesRequest, opts ...grpc.CallOption) (*SitesReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SitesReply)
+	err := c.cc.Invoke(ctx, Takt_Sites_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taktClient) Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TimeReply)
@@ -252,6 +265,8 @@ type TaktServer interface {
 	Handover(context.Context, *HandoverRequest) (*HandoverReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
+	// Sites lists the databases that the cluster recovers, and what is in doubt there.
+	Sites(context.Context, *SitesRequest) (*SitesReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(context.Context, *TimeRequest) (*TimeReply, error)
 	// Session is the Go client's one stream.
@@ -300,6 +315,9 @@ func (UnimplementedTaktServer) Handover(context.Context, *HandoverRequest) (*Han
 }
 func (UnimplementedTaktServer) Status(context.Context, *StatusRequest) (*StatusReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedTaktServer) Sites(context.Context, *SitesRequest) (*SitesReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sites not implemented")
 }
 func (UnimplementedTaktServer) Time(context.Context, *TimeRequest) (*TimeReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Time not implemented")
@@ -529,6 +547,24 @@ func _Takt_Status_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Takt_Sites_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SitesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Sites(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Sites_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Sites(ctx, req.(*SitesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Takt_Time_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TimeRequest)
 	if err := dec(in); err != nil {
@@ -622,6 +658,10 @@ var Takt_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Takt_Status_Handler,
+		},
+		{
+			MethodName: "Sites",
+			Handler:    _Takt_Sites_Handler,
 		},
 		{
 			MethodName: "Time",

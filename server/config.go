@@ -39,6 +39,12 @@ type Config struct {
 	// NTP lists servers, as HOST or HOST:PORT, whose time this server serves in place
 	// of its machine's. There is no default, and the machine's clock is never set.
 	NTP []string
+	// Sites are the databases and other clusters that may join transactions, by a name
+	// for messages. Give every server of a cluster the same ones.
+	Sites map[string]Site
+	// RecoverAfter is how long a prepared branch is left to its client before the
+	// coordinator finishes it, 5 seconds by default.
+	RecoverAfter time.Duration
 	// Logger is slog's default if nil.
 	Logger *slog.Logger
 }

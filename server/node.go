@@ -14,10 +14,11 @@ import (
 
 // node runs the coordinator's machine in real time.
 type node struct {
-	server *Server
-	host   *host.Host[coordinator.Message]
-	ops    chan operation // holds the one that is in flight
-	reign  atomic.Pointer[reign]
+	server   *Server
+	host     *host.Host[coordinator.Message]
+	ops      chan operation // holds the one that is in flight
+	reign    atomic.Pointer[reign]
+	visitors []visitor
 
 	// These belong to the host's steps.
 	machine   *coordinator.Machine
@@ -47,10 +48,13 @@ func newNode(s *Server) *node {
 	n := &node{server: s, ops: make(chan operation, 1), clients: map[protocol.ID]outlet{}}
 	n.nominated, n.renominee = context.WithCancel(context.Background())
 	n.setReign(nil, false)
+	var sites []string
+	n.visitors, sites = newVisitors(s.config.Sites)
 	n.host = host.New(0, n, n)
 	n.host.Do(func(env coordinator.Env) {
 		n.machine = coordinator.New(env, coordinator.Config{
 			Address: s.config.Advertise, MaxTTL: s.config.MaxTTL, Limits: coordinator.DefaultLimits,
+			Sites: sites, RecoverAfter: s.config.RecoverAfter,
 			Wall: func() int64 { return time.Now().UnixMicro() },
 		})
 	})
@@ -64,6 +68,8 @@ func (n *node) Receive(env coordinator.Env, from protocol.ID, m coordinator.Mess
 func (n *node) Send(to protocol.ID, m coordinator.Message) {
 	if to == coordinator.Engine {
 		n.ops <- operation{n.nominated, *m.Op}
+	} else if m.Errand != nil {
+		n.visitors[coordinator.SiteIndex(to)].errands.Put(m.Errand)
 	} else if out := n.clients[to]; out != nil {
 		out(m)
 	}

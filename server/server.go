@@ -86,6 +86,9 @@ func (s *Server) run() {
 	s.workers.Go(func() { s.node.work(ctx) })
 	s.workers.Go(func() { s.end(s.engine.Run(ctx, s.node.nominate)) })
 	s.workers.Go(func() { s.clocks.run(ctx) })
+	for i := range s.node.visitors {
+		s.workers.Go(func() { s.node.visit(ctx, i) })
+	}
 	<-s.life.Done()
 
 	s.engine.Resign()

@@ -58,6 +58,7 @@ func printStatus(out io.Writer, status takt.Status) error {
 		fmt.Fprintf(table, "\nepoch %d, leases %d, holders %d, waiters %d\n", status.Epoch, status.Leases, status.Holders, status.Waiters)
 	}
 	printSkew(table, status)
+	printSites(table, status.Sites)
 	if status.Unreported > 0 {
 		fmt.Fprintf(table, "leases yet to report after a failover: %d\n", status.Unreported)
 	}

@@ -36,6 +36,7 @@ type Message struct {
 	Op     *journal.Op     // to the engine
 	Result *journal.Result // from the engine
 	Reply  *api.Reply      // to a stream or a call
+	Errand *Errand         // to a site
 	Hangup bool            // ends a stream or a call, whose client is to try again
 }
 
@@ -50,6 +51,10 @@ type Config struct {
 	// Wall reads the wall clock, in microseconds since 1970. It is the floor of tokens
 	// and what periods and ages are counted by. Leases do not depend on it.
 	Wall func() int64
+	// Sites names the places in which it finishes branches that have been prepared
+	// for longer than RecoverAfter.
+	Sites        []string
+	RecoverAfter time.Duration
 	// CheckpointAfter, if set, replaces the number of records between checkpoints.
 	CheckpointAfter uint64
 }

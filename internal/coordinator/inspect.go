@@ -109,7 +109,7 @@ func (t *term) age(r *request) time.Duration {
 }
 
 func (t *term) status() *api.StatusReply {
-	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage()}
+	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage(), Sites: t.sites().Sites}
 }
 
 // Usage is what this server holds as the coordinator, or nil. No epoch check backs it.

@@ -32,6 +32,7 @@ type term struct {
 
 	idleClaims []idleClaim
 	recovery   recovery
+	decider    decider
 	audiences  map[locks.Key]*audience
 	changed    []*audience
 }
@@ -60,6 +61,7 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 	t.tokens.start(log, m.config.Wall())
 	t.recover()
 	t.forgetOldRuns()
+	t.startDeciding()
 	return t
 }
 
@@ -134,6 +136,8 @@ func (t *term) onCall(c *client, request *api.Request) {
 		t.leader(c, kind.Leader)
 	case *api.Request_Handover:
 		t.handover(c, kind.Handover)
+	case *api.Request_Sites:
+		t.conclude(c, &api.Reply{Kind: &api.Reply_Sites{Sites: t.sites()}})
 	case *api.Request_Status:
 		t.conclude(c, &api.Reply{Kind: &api.Reply_Status{Status: t.status()}})
 	default:

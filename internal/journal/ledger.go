@@ -41,6 +41,8 @@ const (
 	ceiling
 	quarantine
 	run
+	era
+	decision
 	opening
 	nameClaim
 	familyClaim
@@ -101,6 +103,12 @@ func (l *Ledger) apply(e *api.Entry) {
 		} else {
 			l.set(key, e)
 		}
+	case *api.Entry_Era:
+		l.set(factKey{subject: era}, e)
+	case *api.Entry_Decision:
+		l.set(decisionKey(kind.Decision.Txn), e)
+	case *api.Entry_Forget:
+		l.remove(decisionKey(kind.Forget))
 	case *api.Entry_Open:
 		l.set(factKey{lease: e.Lease, subject: opening}, e)
 	case *api.Entry_End:

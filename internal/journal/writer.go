@@ -114,7 +114,7 @@ func (w *Writer) Next() (op Op, ok bool) {
 func (w *Writer) seal() *Op {
 	op := &Op{Kind: Append, Head: Head{w.Epoch, w.Ledger.Number}}
 	n, size := 0, 0
-	for ; n < len(w.pending) && size < recordBytes; n++ {
+	for ; n < len(w.pending) && (size < recordBytes || inseparable(w.pending[n-1], w.pending[n])); n++ {
 		size += w.pending[n].SizeVT()
 		op.TrimBelow = max(op.TrimBelow, w.pending[n].GetCheckpoint())
 	}

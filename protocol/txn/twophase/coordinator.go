@@ -26,14 +26,20 @@ type Coordinator struct {
 	sweeps   int                            // in this era
 	done     []Txn                          // to forget with the next record, which saves a write
 	listings map[protocol.ID]map[Branch]int // how many listings in a row have had each branch
-	clean    map[Site]uint64                // no committed branch from before this era is left at the site
+	swept    map[protocol.ID]sweep
+}
+
+// sweep says that a site has no committed branch left from before an era.
+type sweep struct {
+	site Site
+	era  uint64
 }
 
 // Coordinate starts a coordinator. It takes over the ledger, to which every
 // durable record of its predecessors has been applied.
 func Coordinate(env protocol.Env[Message], ledger *Ledger, recovery Recovery) *Coordinator {
 	env.After(recovery.Every, Tick{})
-	return &Coordinator{ledger: ledger, recovery: recovery, listings: map[protocol.ID]map[Branch]int{}, clean: map[Site]uint64{}}
+	return &Coordinator{ledger: ledger, recovery: recovery, listings: map[protocol.ID]map[Branch]int{}, swept: map[protocol.ID]sweep{}}
 }
 
 // Ledger is the coordinator's state, for reading.
@@ -88,14 +94,29 @@ func (c *Coordinator) recover(env protocol.Env[Message], site protocol.ID, m Lis
 		}
 	}
 	c.listings[site] = counts
-	c.clean[m.Site] = max(c.clean[m.Site], clean)
+	if last := c.swept[site]; last.site != m.Site || last.era < clean {
+		c.swept[site] = sweep{m.Site, clean}
+	}
 }
 
-// forget drops the commits that nobody needs, and ends the era when it is due.
+// clear reports whether s has been seen to hold nothing from an era. A copy of a
+// database has its identity, so that goes for every process that is, or may be, s.
+func (c *Coordinator) clear(s Site, era uint64) (seen bool) {
+	for _, id := range c.recovery.Sites {
+		last, heard := c.swept[id]
+		if !heard || last.site == s && last.era <= era {
+			return false
+		}
+		seen = seen || last.site == s
+	}
+	return seen
+}
+
+// forget drops the decisions that nobody needs, and ends the era when it is due.
 // With nothing to remember it writes nothing.
 func (c *Coordinator) forget() {
 	for _, d := range c.ledger.Snapshot().Decided {
-		unswept := func(s Site) bool { return c.clean[s] <= d.Txn.Era }
+		unswept := func(s Site) bool { return !c.clear(s, d.Txn.Era) }
 		if d.Txn.Era < c.ledger.horizon() && !slices.ContainsFunc(d.Sites, unswept) {
 			c.done = append(c.done, d.Txn)
 		}

@@ -30,7 +30,6 @@ type Ledger struct {
 func (l *Ledger) Apply(r Record) {
 	if r.Era != 0 {
 		l.era = r.Era
-		maps.DeleteFunc(l.decisions, func(t Txn, d Decision) bool { return !d.Commit && t.Era < l.horizon() })
 	}
 	for _, t := range r.Forget {
 		delete(l.decisions, t)

@@ -203,3 +203,14 @@ func FuzzParseBranch(f *testing.F) {
 		}
 	})
 }
+
+func TestCopyOfASiteDoesNotVouchForIt(t *testing.T) {
+	w := newWorld(1, steady, 3)
+	w.databases[2].Site = w.databases[1].Site
+	txn := w.commit(work{Writing, Writing})
+	when[Decided](w, func() { w.Crash(w.sites[1]) })
+	w.After(60*tick, func() { w.Restart(w.sites[1]) })
+	if err := w.settle(); err != nil || txn.outcome != Committed {
+		t.Fatal(txn.outcome, err)
+	}
+}
