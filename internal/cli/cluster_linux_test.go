@@ -112,6 +112,7 @@ func (c *processCluster) client() *takt.Client {
 func (c *processCluster) awaitQueue(name string, waiters int) {
 	c.t.Helper()
 	client := c.client()
+	defer client.Close()
 	proctest.Await(c.t, fmt.Sprintf("%d waiters for %s", waiters, name), func() bool {
 		locks, _ := client.Locks(c.t.Context(), name)
 		return len(locks) == 1 && len(locks[0].Holders) == 1 && len(locks[0].Waiters) == waiters

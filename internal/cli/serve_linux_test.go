@@ -130,5 +130,6 @@ func TestFullDisk(t *testing.T) {
 	}
 	free()
 	c.revive()
+	defer client.Close()
 	runOnce(dir).WantExit(0)
 }
