@@ -32,6 +32,8 @@ func (r Reason) Code() codes.Code {
 		return codes.ResourceExhausted
 	case Reason_REASON_DENIED:
 		return codes.PermissionDenied
+	case Reason_REASON_UNAUTHENTICATED:
+		return codes.Unauthenticated
 	case Reason_REASON_UNAVAILABLE:
 		return codes.Unavailable
 	default:

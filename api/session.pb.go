@@ -45,6 +45,8 @@ const (
 	Reason_REASON_DENIED      Reason = 10
 	// This server is not the coordinator, or stopped being it during the call.
 	Reason_REASON_UNAVAILABLE Reason = 11
+	// The caller has shown no identity that the server accepts.
+	Reason_REASON_UNAUTHENTICATED Reason = 30
 )
 
 // Enum value maps for Reason.
@@ -62,20 +64,22 @@ var (
 		9:  "REASON_OVER_LIMIT",
 		10: "REASON_DENIED",
 		11: "REASON_UNAVAILABLE",
+		30: "REASON_UNAUTHENTICATED",
 	}
 	Reason_value = map[string]int32{
-		"REASON_UNSPECIFIED": 0,
-		"REASON_INVALID":     1,
-		"REASON_BUSY":        2,
-		"REASON_DEADLOCK":    3,
-		"REASON_ALREADY_RAN": 4,
-		"REASON_LEASE_ENDED": 5,
-		"REASON_EVICTED":     6,
-		"REASON_UNSEATED":    7,
-		"REASON_NOT_FOUND":   8,
-		"REASON_OVER_LIMIT":  9,
-		"REASON_DENIED":      10,
-		"REASON_UNAVAILABLE": 11,
+		"REASON_UNSPECIFIED":     0,
+		"REASON_INVALID":         1,
+		"REASON_BUSY":            2,
+		"REASON_DEADLOCK":        3,
+		"REASON_ALREADY_RAN":     4,
+		"REASON_LEASE_ENDED":     5,
+		"REASON_EVICTED":         6,
+		"REASON_UNSEATED":        7,
+		"REASON_NOT_FOUND":       8,
+		"REASON_OVER_LIMIT":      9,
+		"REASON_DENIED":          10,
+		"REASON_UNAVAILABLE":     11,
+		"REASON_UNAUTHENTICATED": 30,
 	}
 )
 
@@ -1901,7 +1905,7 @@ const file_session_proto_rawDesc = "" +
 	"PlainGrant\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\x04R\x05token*\x8b\x02\n" +
+	"\x05token\x18\x03 \x01(\x04R\x05token*\xa7\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x0f\n" +
@@ -1915,7 +1919,8 @@ const file_session_proto_rawDesc = "" +
 	"\x11REASON_OVER_LIMIT\x10\t\x12\x11\n" +
 	"\rREASON_DENIED\x10\n" +
 	"\x12\x16\n" +
-	"\x12REASON_UNAVAILABLE\x10\vB{\n" +
+	"\x12REASON_UNAVAILABLE\x10\v\x12\x1a\n" +
+	"\x16REASON_UNAUTHENTICATED\x10\x1eB{\n" +
 	"\vcom.takt.v1B\fSessionProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
 var (

@@ -118,7 +118,7 @@ func (s *Server) towardCoordinator(ctx context.Context, r *reign) (context.Conte
 	if err != nil {
 		return nil, nil, nil, errNotCoordinator
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(s.onBehalf(ctx))
 	stop := context.AfterFunc(r, cancel)
 	return ctx, func() { stop(); cancel() }, api.NewTaktClient(conn), nil
 }
@@ -129,6 +129,7 @@ func (s service) Forward(ctx context.Context, request *api.Request) (*api.Reply,
 
 // peers is the connections to the other servers' client ports.
 type peers struct {
+	tls   session.TLS
 	mu    sync.Mutex
 	conns map[string]*grpc.ClientConn
 }
@@ -139,7 +140,7 @@ func (p *peers) dial(address string) (*grpc.ClientConn, error) {
 	if conn := p.conns[address]; conn != nil {
 		return conn, nil
 	}
-	conn, err := session.Dial(address, nil)
+	conn, err := session.Dial(address, p.tls)
 	if err == nil {
 		if p.conns == nil {
 			p.conns = map[string]*grpc.ClientConn{}

@@ -16,7 +16,8 @@ import (
 
 // Config describes one server. Only DataDir, or else Etcd, is needed.
 type Config struct {
-	// Listen is the address for clients, 127.0.0.1:7411 by default. Port 0 picks a free one.
+	// Listen is the address for clients, 127.0.0.1:7411 by default, or that port on this
+	// server's host in Cluster. Port 0 picks a free one.
 	Listen string
 	// Advertise is where the other servers reach Listen, if that is another address.
 	Advertise string
@@ -30,6 +31,10 @@ type Config struct {
 	Cluster string
 	// PeerListen is where to listen for peers, if not at this server's own entry in Cluster.
 	PeerListen string
+
+	// TLSDir is a server's folder from `takt init`. With it, clients and peers must prove
+	// who they are. Without it, every address must be on loopback.
+	TLSDir string
 
 	// Etcd replaces the embedded etcd. The servers that share its Prefix are one cluster.
 	Etcd *Etcd
@@ -69,7 +74,7 @@ var ErrConfig = errors.New("bad configuration")
 
 // complete fills in the defaults, checks the rest and parses Cluster.
 func (c *Config) complete(ctx context.Context) (cluster map[string]string, err error) {
-	c.Listen, c.MaxTTL, c.Logger = cmp.Or(c.Listen, DefaultListen), cmp.Or(c.MaxTTL, DefaultMaxTTL), cmp.Or(c.Logger, slog.Default())
+	c.MaxTTL, c.Logger = cmp.Or(c.MaxTTL, DefaultMaxTTL), cmp.Or(c.Logger, slog.Default())
 	switch {
 	case c.MaxTTL < api.MinTTL:
 		return nil, fmt.Errorf("--max-ttl is %v; the shortest TTL is %v", c.MaxTTL, api.MinTTL)
@@ -77,6 +82,8 @@ func (c *Config) complete(ctx context.Context) (cluster map[string]string, err e
 		return nil, errors.New("--etcd replaces the embedded etcd, so it does not go with --cluster or --data")
 	case c.Etcd == nil && c.DataDir == "":
 		return nil, errors.New("a data folder is needed")
+	case c.Etcd != nil && strings.Contains(strings.Join(c.Etcd.Endpoints, ""), "@"):
+		return nil, errors.New("a password in --etcd would show in logs and process lists; use --etcd-user and --etcd-password-file")
 	case c.PeerListen != "" && c.Cluster == "":
 		return nil, errors.New("--peer-listen needs --cluster")
 	}
@@ -85,12 +92,13 @@ func (c *Config) complete(ctx context.Context) (cluster map[string]string, err e
 			return nil, err
 		}
 	}
+	c.Listen, c.PeerListen = cmp.Or(c.Listen, defaultListen(cluster[c.Name])), cmp.Or(c.PeerListen, bindable(cluster[c.Name]))
 	addrs := []string{c.Listen, c.Advertise, c.PeerListen}
 	for _, addr := range cluster {
 		if addr == c.Listen {
 			return nil, fmt.Errorf("%s is both --listen and in --cluster; --cluster lists the addresses at which servers reach each other, which are ports of their own", addr)
 		}
-		addrs = append(addrs, addr)
+		addrs = append([]string{addr}, addrs...) // ahead of the defaults that follow from it
 	}
 	for _, addr := range addrs {
 		if addr != "" {
@@ -138,8 +146,8 @@ func (c *Config) checkAddress(ctx context.Context, addr string) error {
 	if err != nil {
 		return fmt.Errorf("the address %q is not HOST:PORT, as in %s", addr, DefaultListen)
 	}
-	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return fmt.Errorf("%s is beyond loopback, where takt does not go without TLS; use an address such as %s", addr, DefaultListen)
+	if c.TLSDir == "" && !isLoopback(host) {
+		return fmt.Errorf("%s is beyond loopback, where takt does not go without TLS; run `takt init` and give --tls, or use an address such as %s", addr, DefaultListen)
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func overHTTP(takt api.TaktServer, method grpc.MethodDesc) func(context.Context,
 				return nil
 			}
 			return request.Msg.decode(into.(proto.Message))
-		}, nil)
+		}, authorize)
 		if err != nil {
 			s := status.Convert(err)
 			return nil, connect.NewError(connect.Code(s.Code()), errors.New(s.Message()))

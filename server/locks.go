@@ -17,13 +17,16 @@ import (
 	"github.com/takt/takt/api"
 )
 
-func (s service) Lock(ctx context.Context, r *api.LockRequest) (*api.LockReply, error) {
-	names := r.Names
-	if r.Name != "" || len(names) == 0 {
-		names = append(names, r.Name)
+func namesOf(r *api.LockRequest) []string {
+	if r.Name != "" || len(r.Names) == 0 {
+		return append([]string{r.Name}, r.Names...)
 	}
+	return r.Names
+}
+
+func (s service) Lock(ctx context.Context, r *api.LockRequest) (*api.LockReply, error) {
 	return s.acquire(ctx, r, &api.Stake{
-		Names: api.Distinct(names), Shared: r.Shared, Limit: r.Limit, Inside: r.Inside, Upgrades: r.Upgrade, Note: r.Note,
+		Names: api.Distinct(namesOf(r)), Shared: r.Shared, Limit: r.Limit, Inside: r.Inside, Upgrades: r.Upgrade, Note: r.Note,
 		MaxHoldNs: int64(r.MaxHold.AsDuration()), EveryNs: int64(r.Every.AsDuration()),
 	})
 }

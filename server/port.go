@@ -41,7 +41,7 @@ const headerTimeout = 10 * time.Second
 func (s *Server) serve(listener net.Listener) *port {
 	takt := service{Server: s}
 	p := &port{listener: listener}
-	p.grpc = grpc.NewServer(
+	p.grpc = grpc.NewServer(append(s.guardGRPC(),
 		grpc.ForceServerCodecV2(api.Codec{}),
 		grpc.MaxRecvMsgSize(api.MaxMessageBytes),
 		grpc.StaticStreamWindowSize(api.StreamWindow),
@@ -52,7 +52,7 @@ func (s *Server) serve(listener net.Listener) *port {
 		grpc.ConnectionTimeout(headerTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	)
+	)...)
 	api.RegisterTaktServer(p.grpc, takt)
 	grpc_health_v1.RegisterHealthServer(p.grpc, health{server: s})
 	reflection.Register(p.grpc)
@@ -64,7 +64,7 @@ func (s *Server) serve(listener net.Listener) *port {
 	routes.Handle("GET /metrics", s.metricsHandler())
 	web.Register(routes)
 	p.http = &http.Server{
-		Handler: routes, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute,
+		Handler: s.guardHTTP(routes), ConnContext: rememberConnection, ReadHeaderTimeout: headerTimeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
 

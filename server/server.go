@@ -5,6 +5,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/auth"
 	"github.com/takt/takt/internal/engine"
 	"github.com/takt/takt/internal/ntpsource"
 )
@@ -21,6 +23,7 @@ import (
 // Server is one running server.
 type Server struct {
 	config Config
+	tls    *auth.Folder // nil without TLS
 	engine engine.Engine
 	node   *node
 	peers  peers
@@ -46,15 +49,29 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: --ntp: %w", ErrConfig, err)
 	}
+	var folder *auth.Folder
+	if config.TLSDir != "" {
+		if folder, err = auth.Open(config.TLSDir, config.Logger); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+		}
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the address %s is in use; stop what listens there, or give another --listen", config.Listen)
 	} else if err != nil {
 		return nil, err
 	}
-	config.Advertise = cmp.Or(config.Advertise, listener.Addr().String())
-	s := &Server{config: config, stopped: make(chan struct{})}
-	if s.engine, err = openEngine(ctx, config, cluster); err != nil {
+	if err := config.advertise(listener.Addr(), cluster[config.Name], folder); err != nil {
+		_ = listener.Close()
+		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
+	}
+	s := &Server{config: config, tls: folder, stopped: make(chan struct{})}
+	if folder != nil {
+		s.peers.tls = folder.ClientConfig
+		// Browsers and curl offer both, and must get HTTP/1.1: here HTTP/2 means gRPC.
+		listener = tls.NewListener(listener, folder.ServerConfig("http/1.1", "h2"))
+	}
+	if s.engine, err = openEngine(ctx, config, cluster, folder); err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
@@ -66,7 +83,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-func openEngine(ctx context.Context, c Config, cluster map[string]string) (engine.Engine, error) {
+func openEngine(ctx context.Context, c Config, cluster map[string]string, folder *auth.Folder) (engine.Engine, error) {
 	if e := c.Etcd; e != nil {
 		return engine.ConnectExternal(ctx, engine.ExternalConfig{
 			Endpoints: e.Endpoints, Prefix: strings.TrimSuffix(cmp.Or(e.Prefix, DefaultPrefix), "/") + "/",
@@ -75,7 +92,7 @@ func openEngine(ctx context.Context, c Config, cluster map[string]string) (engin
 		})
 	}
 	return engine.StartEmbedded(engine.EmbeddedConfig{
-		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen, Log: c.Logger,
+		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen, TLS: folder, Log: c.Logger,
 	})
 }
 

@@ -27,12 +27,13 @@ func (s service) Session(stream api.Takt_SessionServer) error {
 	defer outbox.Close()
 
 	n := s.node
-	id, ok := n.attach(func(m coordinator.Message) {
+	deliver := func(m coordinator.Message) {
 		if m.Hangup || outbox.Put(m.Reply) > maxQueuedReplies {
 			outbox.Close()
 			hangUp()
 		}
-	}, func(env coordinator.Env, id protocol.ID) { n.machine.Open(env, id, identityOf(ctx)) })
+	}
+	id, ok := n.attach(deliver, func(env coordinator.Env, id protocol.ID) { n.machine.Open(env, id, identityOf(ctx)) })
 	if !ok {
 		return errNotCoordinator
 	}
@@ -50,8 +51,12 @@ func (s service) Session(stream api.Takt_SessionServer) error {
 	}()
 	go func() {
 		defer hangUp()
+		caller, refuse := callerOf(ctx), func(reply *api.Reply) { deliver(coordinator.Message{Reply: reply}) }
 		for {
 			requests, err := stream.Recv()
+			if err == nil {
+				requests.Batch, err = s.screen(caller, requests.Batch, refuse)
+			}
 			if err != nil {
 				return
 			}
@@ -87,6 +92,3 @@ func pipe[M any](receive func() (M, error), send func(M) error, done func()) {
 		}
 	}
 }
-
-// identityOf names the client of a call. Without TLS all are the same.
-func identityOf(context.Context) string { return "" }

@@ -10,7 +10,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net"
@@ -96,8 +95,8 @@ func TestClientPortRefusals(t *testing.T) {
 	a := newAuthority(t)
 	s, client := a.folder(t, server), a.folder(t, builds)
 
-	stranger := newAuthority(t).folder(t, admin).ClientConfig("127.0.0.1")
-	stranger.RootCAs = s.current().authorities
+	stranger := client.ClientConfig("127.0.0.1")
+	stranger.GetClientCertificate = newAuthority(t).folder(t, admin).config().GetClientCertificate
 	_, err := handshake(t, s.ServerConfig(), stranger)
 	wantError(t, err, "unknown authority")
 
@@ -203,7 +202,7 @@ func TestBadFolders(t *testing.T) {
 func TestRenewalAndANewAuthority(t *testing.T) {
 	old, next := newAuthority(t), newAuthority(t)
 	s, client := old.folder(t, server), old.folder(t, builds)
-	listening := s.ServerConfig()
+	listening, dialling := s.ServerConfig(), client.ClientConfig("127.0.0.1")
 	next.trusted = append(next.trusted, old.trusted...)
 	for _, f := range []*Folder{s, client} {
 		f.write(AuthorityFile, string(next.trusted))
@@ -211,7 +210,7 @@ func TestRenewalAndANewAuthority(t *testing.T) {
 	for _, f := range []*Folder{client, s} {
 		check(next.Issue(f.dir, f.Identity(), []string{"127.0.0.1"}, tomorrow))
 		f.age()
-		state, err := handshake(t, listening, client.ClientConfig("127.0.0.1"))
+		state, err := handshake(t, listening, dialling)
 		if err != nil || state.PeerCertificates[0].CheckSignatureFrom(next.certificate) != nil {
 			t.Fatalf("the renewed certificate is not in use: %v", err)
 		}
@@ -255,11 +254,10 @@ func TestBadTokens(t *testing.T) {
 	otherKey.PrivateKey = a.folder(t, viewer).current().certificate.PrivateKey
 	for header, refusal := range map[string]string{
 		"bearer  " + token + "\r": "",
-		"Basic " + base64.StdEncoding.EncodeToString([]byte("anyone:"+token)): "",
-		token:                   "must be 'Bearer TOKEN'",
-		"Bearer":                "malformed",
-		"Basic ?":               "malformed",
-		"Bearer " + token[:200]: "malformed",
+		token:                     "must be 'Bearer TOKEN'",
+		"Bearer":                  "malformed",
+		"Basic ?":                 "malformed",
+		"Bearer " + token[:200]:   "malformed",
 		"Bearer " + must(signer.Token(builds, time.Now().Add(-time.Minute))):      "expired",
 		"Bearer " + must(newAuthority(t).folder(t, admin).Token(admin, tomorrow)): "unknown authority",
 		"Bearer " + must(sign(otherKey, admin, tomorrow)):                         "signature is invalid",
@@ -296,7 +294,6 @@ func TestTokensFromEachKindOfKey(t *testing.T) {
 func FuzzAuthorization(f *testing.F) {
 	s := newAuthority(f).folder(f, server)
 	f.Add("Bearer " + must(newAuthority(f).folder(f, admin).Token(admin, tomorrow)))
-	f.Add("Basic Og==")
 	f.Fuzz(func(t *testing.T, header string) {
 		if id, err := s.Authenticate(nil, header); err == nil {
 			t.Errorf("admitted as %+v", id)

@@ -1,9 +1,11 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"slices"
 )
 
 // config has our own certificate, whichever end we are. Sessions are not resumed, so
@@ -22,6 +24,9 @@ func (f *Folder) config() *tls.Config {
 func (f *Folder) CheckServer(hosts ...string) error {
 	if id := f.Identity(); id.Role != Server {
 		return fmt.Errorf("%s is the certificate of the %v %q; a server's has CN=%s", f.Path(CertificateFile), id.Role, id.Name, ServerName)
+	}
+	if usages := f.Certificate().ExtKeyUsage; len(usages) > 0 && !slices.Contains(usages, x509.ExtKeyUsageServerAuth) && !slices.Contains(usages, x509.ExtKeyUsageAny) {
+		return fmt.Errorf("%s lacks the extended key usage serverAuth", f.Path(CertificateFile))
 	}
 	for _, host := range hosts {
 		if err := f.Certificate().VerifyHostname(host); err != nil {
@@ -42,11 +47,18 @@ func (f *Folder) ServerConfig(protocols ...string) *tls.Config {
 	}}
 }
 
-// ClientConfig is for one connection to the server at host.
+// ClientConfig is for connections to the server at host.
 func (f *Folder) ClientConfig(host string) *tls.Config {
 	config := f.config()
-	config.ServerName, config.RootCAs = host, f.current().authorities
+	config.ServerName = host
+	config.InsecureSkipVerify = true // VerifyConnection does it, with the authorities of the moment
 	config.VerifyConnection = func(state tls.ConnectionState) error {
+		_, err := verify(state.PeerCertificates, x509.VerifyOptions{
+			Roots: f.current().authorities, DNSName: cmp.Or(host, "localhost"), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		})
+		if err != nil {
+			return err
+		}
 		if name := state.PeerCertificates[0].Subject.CommonName; name != ServerName {
 			return fmt.Errorf("the certificate of %s has CN=%q; a takt server's has CN=%s", host, name, ServerName)
 		}

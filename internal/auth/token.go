@@ -7,7 +7,6 @@ import (
 	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -102,16 +101,11 @@ func (f *Folder) readToken(token string) (Identity, error) {
 }
 
 // Authenticate identifies the sender of a request that came through [Folder.ServerConfig],
-// by its Authorization header or else by its certificate. Browsers cannot be asked for a
-// bearer token, so a token also serves as the password of any user name.
+// by its Authorization header or else by its certificate.
 func (f *Folder) Authenticate(connection *tls.ConnectionState, authorization string) (id Identity, err error) {
 	scheme, token, _ := strings.Cut(strings.TrimSpace(authorization), " ")
-	if strings.EqualFold(scheme, "Basic") {
-		pair, _ := base64.StdEncoding.DecodeString(strings.TrimSpace(token)) // readToken refuses what is left of a bad one
-		_, token, _ = strings.Cut(string(pair), ":")
-	}
 	switch {
-	case strings.EqualFold(scheme, "Bearer"), strings.EqualFold(scheme, "Basic"):
+	case strings.EqualFold(scheme, "Bearer"):
 		if id, err = f.readToken(strings.TrimSpace(token)); err != nil {
 			err = fmt.Errorf("the token is refused: %w; 'takt token' makes a new one", err)
 		}

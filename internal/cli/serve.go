@@ -38,12 +38,13 @@ func newServe() *cobra.Command {
 most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
 		Example: `  takt serve
   takt serve --name a --listen 127.0.0.1:7411 --cluster a=127.0.0.1:7421,b=127.0.0.1:7422,c=127.0.0.1:7423
+  takt serve --tls takt-tls/server-a --name a --cluster a=10.0.0.1:7412,b=10.0.0.2:7412,c=10.0.0.3:7412
   takt serve --etcd http://127.0.0.1:2379`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.Listen, "listen", server.DefaultListen, "the `address` for clients")
+	flags.StringVar(&f.Listen, "listen", "", "the `address` for clients (default "+server.DefaultListen+", or that port on this server's host in --cluster)")
 	flags.StringVar(&f.Advertise, "advertise", "", "the `address` at which the other servers reach --listen, if it differs")
 	flags.StringVar(&f.DataDir, "data", "", "the data `folder` (default ~/.local/state/takt/NAME)")
 	flags.StringVar(&f.Name, "name", "", "this server's `name` in --cluster")
@@ -94,6 +95,7 @@ func serve(cmd *cobra.Command, f *serveFlags) error {
 
 func (f *serveFlags) config(cmd *cobra.Command) (config server.Config, err error) {
 	config = f.Config
+	config.TLSDir = tlsDir(cmd)
 	options := &slog.HandlerOptions{Level: f.logLevel}
 	config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 	if f.logJSON {

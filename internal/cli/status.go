@@ -24,7 +24,7 @@ func newStatus() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := takt.StatusOf(cmd.Context(), serverAddresses(cmd))
+		status, err := takt.StatusOf(cmd.Context(), serverAddresses(cmd), clientOptions(cmd)...)
 		if err != nil {
 			return adviseOnServers(err)
 		}

@@ -16,8 +16,9 @@ func (t *term) nest(r *request) {
 		r.Nest(r.Upgrades)
 	}
 	for _, token := range r.stake.Inside {
-		// An outer lock was granted first, so nothing can be inside itself.
-		if outer := t.held[token]; outer != nil && (r.token == 0 || token < r.token) {
+		// An outer lock was granted first, so nothing can be inside itself. To be inside a
+		// stranger's lock would be to say that the stranger waits, and could fail the waits of others.
+		if outer := t.held[token]; outer != nil && outer.lease.Identity == r.lease.Identity && (r.token == 0 || token < r.token) {
 			r.Nest(&outer.base().Request)
 		}
 	}

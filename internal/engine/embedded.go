@@ -14,11 +14,13 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/auth"
 )
 
 // EmbeddedConfig describes one member of an embedded etcd.
@@ -28,6 +30,7 @@ type EmbeddedConfig struct {
 	Address    string            // where takt's clients reach this server
 	Cluster    map[string]string // each member's peer address, by name; nil for a lone server
 	PeerListen string            // if not this member's own entry in Cluster
+	TLS        *auth.Folder      // nil for plain text
 	Log        *slog.Logger
 }
 
@@ -94,6 +97,14 @@ func (e *Embedded) etcdConfig() *embed.Config {
 	// etcd publishes this address to the other members, and nothing listens there for it.
 	c.ListenClientUrls, c.AdvertiseClientUrls = nil, []url.URL{{Scheme: "http", Host: ours.Address}}
 
+	if f := ours.TLS; f != nil && ours.Cluster != nil {
+		// Whoever is let in here can write anything, and clients have the same authority as
+		// servers. The common name keeps them out; the source address, which NAT changes, need not match.
+		c.PeerTLSInfo = transport.TLSInfo{
+			TrustedCAFile: f.Path(auth.AuthorityFile), CertFile: f.Path(auth.CertificateFile), KeyFile: f.Path(auth.KeyFile),
+			ClientCertAuth: true, AllowedCNs: []string{auth.ServerName}, SkipClientSANVerify: true,
+		}
+	}
 	cluster := ours.Cluster
 	if cluster == nil {
 		c.ListenPeerUrls, cluster = nil, map[string]string{ours.Name: lonePeer}
@@ -110,7 +121,12 @@ func (e *Embedded) etcdConfig() *embed.Config {
 	return c
 }
 
-func (e *Embedded) peerURL(addr string) url.URL { return url.URL{Scheme: "http", Host: addr} }
+func (e *Embedded) peerURL(addr string) url.URL {
+	if e.config.TLS != nil {
+		return url.URL{Scheme: "https", Host: addr}
+	}
+	return url.URL{Scheme: "http", Host: addr}
+}
 
 // checkMembership catches flags that describe another cluster than the data folder
 // does. etcd would ignore them, and three lone servers would each grant every lock.
@@ -127,6 +143,8 @@ func (e *Embedded) checkMembership() error {
 		return fmt.Errorf("the data folder %s belongs to one of %d servers; give its --name and --cluster", ours.Dir, len(members))
 	case len(members) > 1 && self.Name != "" && self.Name != ours.Name:
 		return fmt.Errorf("the data folder %s belongs to the server %q, not to %q", ours.Dir, self.Name, ours.Name)
+	case len(members) > 1 && !strings.HasPrefix(self.PeerURLs[0], e.peerURL("").Scheme+":"):
+		return fmt.Errorf("the data folder %s belongs to a cluster whose peers use %s, and --tls cannot be switched on or off in place; use `takt backup` and `takt restore`", ours.Dir, self.PeerURLs[0])
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,11 +32,19 @@ func openFolder(dir string) (*flock.Flock, error) {
 	case !locked:
 		return nil, fmt.Errorf("the data folder %s is in use by another takt server; stop that one, or give another --data", dir)
 	}
-	if err := checkFormat(dir); err != nil {
+	if err := cmp.Or(checkFormat(dir), makePrivate(filepath.Join(dir, "etcd"))); err != nil {
 		_ = lock.Close()
 		return nil, err
 	}
 	return lock, nil
+}
+
+// makePrivate closes a folder that a copy has left open to others. etcd would only warn.
+func makePrivate(dir string) error {
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm()&0o007 == 0 {
+		return nil // etcd makes it, or says why it cannot
+	}
+	return os.Chmod(dir, 0o700)
 }
 
 func checkFormat(dir string) error {

@@ -20,7 +20,7 @@ func Ask[R any](ctx context.Context, servers string, config Config, ask func(con
 		err    error
 	}
 	var best *answer
-	addrs, err := ParseServers(servers)
+	addrs, err := config.servers(servers)
 	if err != nil {
 		return answer{}.reply, err
 	}

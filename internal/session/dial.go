@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"math"
+	"net"
 	"regexp"
 	"strings"
 	"time"
@@ -19,11 +20,15 @@ import (
 	"github.com/takt/takt/internal/grant"
 )
 
+// TLS gives the settings for a connection to a host. Nil is plain text.
+type TLS func(host string) *tls.Config
+
 // Dial is how clients, and standbys, connect to a server. It does not wait.
-func Dial(addr string, config *tls.Config) (*grpc.ClientConn, error) {
+func Dial(addr string, config TLS) (*grpc.ClientConn, error) {
 	security := insecure.NewCredentials()
 	if config != nil {
-		security = credentials.NewTLS(config)
+		host, _, _ := net.SplitHostPort(addr)
+		security = credentials.NewTLS(config(host))
 	}
 	return grpc.NewClient("passthrough:///"+addr,
 		grpc.WithTransportCredentials(security),
@@ -43,6 +48,8 @@ func Dial(addr string, config *tls.Config) (*grpc.ClientConn, error) {
 // grpcPreamble is what gRPC puts around the cause of a failed connection.
 var grpcPreamble = regexp.MustCompile(`^connection error: desc = "(transport: )?(Error while dialing: )?(dial tcp [^ ]+: )?(connect: )?|"$`)
 
+var hungUp = regexp.MustCompile(`^error reading server preface: (EOF|.*reset by peer)$|^write tcp .*(broken pipe|reset by peer)$`)
+
 // Unreachable is the error for servers that each failed in its own way.
 func Unreachable(addrs []string, failures []error) error {
 	causes := make([]string, len(addrs))
@@ -50,7 +57,11 @@ func Unreachable(addrs []string, failures []error) error {
 		if why := api.FailureOf(err); why != nil && why.Reason != api.Reason_REASON_UNAVAILABLE {
 			return ErrorOf(why)
 		}
-		causes[i] = fmt.Sprintf("%s (%s)", addrs[i], grpcPreamble.ReplaceAllString(status.Convert(err).Message(), ""))
+		cause := grpcPreamble.ReplaceAllString(status.Convert(err).Message(), "")
+		if hungUp.MatchString(cause) {
+			cause = "it hung up, as a server with TLS does on a client without"
+		}
+		causes[i] = fmt.Sprintf("%s (%s)", addrs[i], cause)
 	}
 	return fmt.Errorf("%w at %s", grant.ErrUnavailable, strings.Join(causes, ", "))
 }

@@ -5,7 +5,6 @@ package session
 import (
 	"context"
 	crand "crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -28,7 +27,16 @@ import (
 // Config is what the options of takt.Connect set.
 type Config struct {
 	TTL time.Duration
-	TLS *tls.Config // nil for plain text
+	TLS TLS
+	Err error // of an option
+}
+
+// servers reads a list of servers, unless an option has failed.
+func (c Config) servers(list string) ([]string, error) {
+	if c.Err != nil {
+		return nil, c.Err
+	}
+	return ParseServers(list)
 }
 
 // Session is one client of the service. It is safe for concurrent use.
@@ -66,7 +74,7 @@ type opening struct {
 
 // Connect opens a lease with the servers in a comma-separated list.
 func Connect(ctx context.Context, servers string, config Config) (*Session, error) {
-	addrs, err := ParseServers(servers)
+	addrs, err := config.servers(servers)
 	if err != nil {
 		return nil, err
 	}
@@ -264,4 +272,6 @@ var kinds = map[api.Reason]error{
 	api.Reason_REASON_OVER_LIMIT:  grant.ErrOverLimit,
 	api.Reason_REASON_DENIED:      grant.ErrDenied,
 	api.Reason_REASON_UNAVAILABLE: grant.ErrUnavailable,
+
+	api.Reason_REASON_UNAUTHENTICATED: grant.ErrDenied,
 }
