@@ -55,7 +55,7 @@ func (s *Server) onBehalf(ctx context.Context) context.Context {
 // authenticate returns ctx with the caller of a gRPC method.
 func (s *Server) authenticate(ctx context.Context, method string) (context.Context, error) {
 	if method == grpc_health_v1.Health_Check_FullMethodName {
-		return ctx, nil
+		return context.WithValue(ctx, callerKey{}, auth.Identity{}), nil
 	}
 	var connection *tls.ConnectionState
 	if p, ok := peer.FromContext(ctx); ok {
@@ -146,9 +146,9 @@ func (s *Server) guardHTTP(next http.Handler) http.Handler {
 			refuse(w, http.StatusForbidden, connect.CodePermissionDenied, err.Error())
 			return
 		}
-		if s.tls != nil && !isPublic(r.URL) {
+		if s.tls != nil {
 			id, err := s.tls.Authenticate(r.Context().Value(connectionKey{}).(*tls.ConnectionState), r.Header.Get("Authorization"))
-			if err != nil {
+			if err != nil && !isPublic(r.URL) { // there, a stranger goes on with no rights
 				w.Header().Set("WWW-Authenticate", `Bearer realm="takt"`)
 				refuse(w, http.StatusUnauthorized, connect.CodeUnauthenticated, err.Error())
 				return

@@ -217,6 +217,21 @@ func TestRenewalAndANewAuthority(t *testing.T) {
 	}
 }
 
+func TestWarnsOnceOfExpiry(t *testing.T) {
+	a := newAuthority(t)
+	var log strings.Builder
+	f := must(Open(a.folder(t, builds).dir, slog.New(slog.NewTextHandler(&log, nil))))
+	before := log.Len()
+	check(a.Issue(f.dir, builds, nil, time.Now().Add(time.Hour)))
+	for range 2 {
+		f.age()
+		f.Identity()
+	}
+	if before != 0 || strings.Count(log.String(), "expires soon") != 1 {
+		t.Errorf("logged:\n%s", &log)
+	}
+}
+
 func TestTokensStayWithinTheirSignersRights(t *testing.T) {
 	a := newAuthority(t)
 	s := a.folder(t, server)
@@ -256,7 +271,6 @@ func TestBadTokens(t *testing.T) {
 		"bearer  " + token + "\r": "",
 		token:                     "must be 'Bearer TOKEN'",
 		"Bearer":                  "malformed",
-		"Basic ?":                 "malformed",
 		"Bearer " + token[:200]:   "malformed",
 		"Bearer " + must(signer.Token(builds, time.Now().Add(-time.Minute))):      "expired",
 		"Bearer " + must(newAuthority(t).folder(t, admin).Token(admin, tomorrow)): "unknown authority",

@@ -36,7 +36,8 @@ type Folder struct {
 
 	latest    atomic.Pointer[contents]
 	rereading sync.Mutex
-	complaint string // the last one logged
+	complaint string    // the last one logged
+	warned    time.Time // of expiry
 }
 
 type contents struct {
@@ -60,6 +61,7 @@ func Open(dir string, log *slog.Logger) (*Folder, error) {
 		return nil, err
 	}
 	f.latest.Store(c)
+	f.warnOfExpiry(c.certificate.Leaf)
 	return f, nil
 }
 
@@ -94,7 +96,16 @@ func (f *Folder) current() *contents {
 		f.log.Info("using a renewed certificate", "expires", c.certificate.Leaf.NotAfter)
 	}
 	f.latest.Store(&c)
+	f.warnOfExpiry(c.certificate.Leaf)
 	return &c
+}
+
+// warnOfExpiry does so daily, in the last tenth of a certificate's life.
+func (f *Folder) warnOfExpiry(cert *x509.Certificate) {
+	if time.Until(cert.NotAfter) < cert.NotAfter.Sub(cert.NotBefore)/10 && time.Since(f.warned) > 24*time.Hour {
+		f.warned = time.Now()
+		f.log.Warn("the certificate expires soon; renew it", "file", f.Path(CertificateFile), "expires", cert.NotAfter)
+	}
 }
 
 func (f *Folder) read(file string) ([]byte, error) {
