@@ -30,7 +30,6 @@ var suites = []suite{
 	failoverSuite,
 	traceSuite,
 	timeSuite,
-	shellSuite,
 }
 
 // roles are the processes that a suite can start from this binary, with

@@ -25,7 +25,7 @@ func mayCall(id auth.Identity, request any) error {
 		return nil
 	case *api.Request: // Forward, which only a server reaches, and after it has checked the caller
 		return nil
-	case *api.StatusRequest, *grpc_reflection_v1.ServerReflectionRequest, *grpc_reflection_v1alpha.ServerReflectionRequest:
+	case *api.StatusRequest, *api.TimeRequest, *grpc_reflection_v1.ServerReflectionRequest, *grpc_reflection_v1alpha.ServerReflectionRequest:
 		return id.May(auth.ReadOnly)
 	case *api.LocksRequest:
 		return id.May(auth.ReadOnly, cmp.Or(r.Name, r.Prefix))

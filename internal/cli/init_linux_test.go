@@ -35,6 +35,7 @@ func TestInitPrintsAWorkingCluster(t *testing.T) {
 	}
 	wantOutput(t, client("takt lock a -- takt locks"), 0, "holds")
 	wantOutput(t, client("takt status | grep -c standby"), 0, "2")
+	wantOutput(t, client("takt time --json"), 0, "offset_s")
 	wantOneMessage(t, client("takt evict a"), exitDenied, "needs the role admin")
 	wantOutput(t, client("takt lock a -c 'takt evict a --tls takt-tls/admin; sleep 100'"), exitLost, "evicted")
 	wantOneMessage(t, client("TAKT_TLS= takt lock a -- true"), exitUnavailable, "--tls")

@@ -82,11 +82,15 @@ func surveyNTP(ctx context.Context, addresses []string) (timekeeper.Survey, erro
 
 // surveyServers asks each server's own clock directly.
 func surveyServers(cmd *cobra.Command) (timekeeper.Survey, error) {
-	status, err := takt.StatusOf(cmd.Context(), serverAddresses(cmd))
+	status, err := takt.StatusOf(cmd.Context(), serverAddresses(cmd), clientOptions(cmd)...)
 	if errors.Is(err, takt.ErrUnavailable) {
 		return timekeeper.Survey{}, fmt.Errorf("%w; or give --ntp", adviseOnServers(err))
 	} else if err != nil {
 		return timekeeper.Survey{}, err
+	}
+	var config session.Config
+	for _, option := range clientOptions(cmd) {
+		option(&config)
 	}
 	var sources []timekeeper.Source
 	for _, server := range status.Servers {
@@ -94,7 +98,7 @@ func surveyServers(cmd *cobra.Command) (timekeeper.Survey, error) {
 		if len(status.Servers) == 1 && !strings.Contains(serverAddresses(cmd), ",") {
 			address = strings.TrimSpace(serverAddresses(cmd)) // it may advertise one that only it can reach
 		}
-		conn, err := session.Dial(address, nil)
+		conn, err := session.Dial(address, config.TLS)
 		if err != nil {
 			return timekeeper.Survey{}, err
 		}
