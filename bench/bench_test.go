@@ -20,7 +20,7 @@ func TestDriveCountsOnlyTheMeasuredPeriod(t *testing.T) {
 			}
 			return nil
 		})
-		if want := (result{110, 10 * time.Millisecond, 100 * time.Millisecond}); got != want || err != nil {
+		if want := (result{rate: 110, p50: 10 * time.Millisecond, p99: 100 * time.Millisecond}); got != want || err != nil {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}
 	})
@@ -59,7 +59,7 @@ func TestBrokenLocksAreCaught(t *testing.T) {
 func TestReport(t *testing.T) {
 	fixed := func(system string, rate float64, err error) contender {
 		return contender{system, func(context.Context, *rig) (result, error) {
-			return result{rate, 73 * time.Microsecond, 1234 * time.Microsecond}, err
+			return result{rate: rate, p50: 73 * time.Microsecond, p99: 1234 * time.Microsecond}, err
 		}}
 	}
 	broken := errors.New("broken")

@@ -13,6 +13,7 @@ import (
 type result struct {
 	rate     float64 // operations a second
 	p50, p99 time.Duration
+	memory   uint64 // the servers' peak in bytes, where that is measured
 }
 
 // operation does one unit of a worker's work.

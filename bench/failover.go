@@ -5,12 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
 
 var failoverSuite = suite{
-	name: "failover", pauses: true,
+	name: "failover", table: &table{[]string{"fault", "takt", "longest", "peer", "longest", "ratio", "others"}, row.pauseCells},
 	note: `The median pause in service after a signal to takt's coordinator or etcd's leader, both with default settings. A client
 that knows all three members writes once a millisecond, and the pause is the longest time between two successes. takt's client
 locks a name never used before; the row fails if it sees an error, or loses a lock that it holds meanwhile. etcd's puts a key,
@@ -28,6 +29,25 @@ func failoverRow(name, about string, signal syscall.Signal) row {
 		subject: taktFailover.under("takt", signal),
 		peers:   []contender{etcdFailover(250*time.Millisecond).under("etcd", signal)},
 		others:  []contender{etcdFailover(5*time.Second).under("etcd patient", signal)},
+	}
+}
+
+// pauseCells is cells for a row of pauses, which has one peer. p50 is the median, and p99 the longest.
+func (r row) pauseCells(results map[cell]result) []string {
+	subject, peer := results[cell{r.name, r.subject.system}], results[cell{r.name, r.peers[0].system}]
+	var ratio float64
+	if subject.p50 > 0 {
+		ratio = peer.p50.Seconds() / subject.p50.Seconds()
+	}
+	var others []string
+	for _, c := range r.others {
+		if res, ok := results[cell{r.name, c.system}]; ok {
+			others = append(others, c.system+" "+formatLatency(res.p50))
+		}
+	}
+	return []string{
+		r.name, formatLatency(subject.p50), formatLatency(subject.p99),
+		r.peers[0].system + " " + formatLatency(peer.p50), formatLatency(peer.p99), formatRatio(ratio), strings.Join(others, "; "),
 	}
 }
 
@@ -80,11 +100,7 @@ func etcdFailover(timeout time.Duration) failover {
 func (f failover) under(system string, signal syscall.Signal) contender {
 	return contender{system, func(ctx context.Context, r *rig) (result, error) {
 		c, err := f.start(r, ctx)
-		defer func() {
-			for _, p := range c.processes {
-				p.kill()
-			}
-		}()
+		defer c.kill()
 		if err != nil {
 			return result{}, err
 		}

@@ -28,6 +28,7 @@ var suites = []suite{
 	familySuite,
 	outsideSuite,
 	failoverSuite,
+	scaleSuite,
 	traceSuite,
 	timeSuite,
 }

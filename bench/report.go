@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -23,6 +24,16 @@ func printList(out io.Writer, suites []suite) {
 	w.Flush()
 }
 
+// table is the form in which a suite is printed.
+type table struct {
+	header []string
+	cells  func(row, map[cell]result) []string
+}
+
+var rateTable = &table{
+	[]string{"workload", "takt", "p50", "p99", "best peer", "p50", "p99", "ratio", "must", "aim", "verdict", "others"}, row.cells,
+}
+
 func printReport(out io.Writer, t timing, suites []suite, results map[cell]result, absent []notInstalled) {
 	fmt.Fprintf(out, "%d cores, %s/%s, %s. Operations a second over %v, after %v of warm-up.\n",
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(), t.duration, t.warmup)
@@ -30,18 +41,14 @@ func printReport(out io.Writer, t timing, suites []suite, results map[cell]resul
 		fmt.Fprintf(out, "Left out: %v.\n", missing)
 	}
 	for _, s := range suites {
-		header := []string{"workload", "takt", "p50", "p99", "best peer", "p50", "p99", "ratio", "must", "aim", "verdict", "others"}
-		cells := row.cells
-		if s.pauses {
-			header, cells = []string{"fault", "takt", "longest", "peer", "longest", "ratio", "others"}, row.pauseCells
-		}
+		table := cmp.Or(s.table, rateTable)
 		fmt.Fprintf(out, "\n### %s\n\n", s.name)
 		w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 		line := func(cells []string) { fmt.Fprintf(w, "| %s\t|\n", strings.Join(cells, "\t| ")) }
-		line(header)
-		line(slices.Repeat([]string{"-"}, len(header)))
+		line(table.header)
+		line(slices.Repeat([]string{"-"}, len(table.header)))
 		for _, r := range s.rows {
-			line(cells(r, results))
+			line(table.cells(r, results))
 		}
 		w.Flush()
 		if s.note != "" {
@@ -75,25 +82,6 @@ func (r row) cells(results map[cell]result) []string {
 		strings.TrimSpace(best + " " + formatRate(peer.rate)), formatLatency(peer.p50), formatLatency(peer.p99),
 		formatRatio(ratio), formatRatio(r.must), formatRatio(r.aim), r.verdict(ratio),
 		strings.Join(others, "; "),
-	}
-}
-
-// pauseCells is cells for a row of pauses, which has one peer.
-func (r row) pauseCells(results map[cell]result) []string {
-	subject, peer := results[cell{r.name, r.subject.system}], results[cell{r.name, r.peers[0].system}]
-	var ratio float64
-	if subject.p50 > 0 {
-		ratio = peer.p50.Seconds() / subject.p50.Seconds()
-	}
-	var others []string
-	for _, c := range r.others {
-		if res, ok := results[cell{r.name, c.system}]; ok {
-			others = append(others, c.system+" "+formatLatency(res.p50))
-		}
-	}
-	return []string{
-		r.name, formatLatency(subject.p50), formatLatency(subject.p99),
-		r.peers[0].system + " " + formatLatency(peer.p50), formatLatency(peer.p99), formatRatio(ratio), strings.Join(others, "; "),
 	}
 }
 

@@ -30,6 +30,12 @@ type cluster struct {
 	processes []*process // of takt and etcd, in the order of addrs
 }
 
+func (c cluster) kill() {
+	for _, p := range c.processes {
+		p.kill()
+	}
+}
+
 // members is the size of a replicated cluster.
 const members = 3
 

@@ -12,11 +12,10 @@ import (
 
 // suite is one table of the report.
 type suite struct {
-	name string
-	note string // printed under the table: what is counted, and what differs between the systems
-	rows []row
-	// pauses says that the results are pauses: p50 is the median, and p99 the longest.
-	pauses bool
+	name  string
+	note  string // printed under the table: what is counted, and what differs between the systems
+	rows  []row
+	table *table // nil for rates and their ratios
 }
 
 // row is one workload.
