@@ -32,6 +32,7 @@ type request struct {
 
 	kept    bool // whether the journal has it
 	telling bool // whether a tell waits for the journal
+	placed  bool // whether its ticket may be told
 	gone    bool
 }
 
@@ -191,16 +192,24 @@ func (t *term) tell(r *request) {
 		if why := r.revocation(); why != nil {
 			t.send(c, &api.Reply{Id: r.id, Kind: &api.Reply_Revoked{Revoked: &api.Revoked{Why: why}}})
 		}
-	case r.Waiting():
+	case r.Waiting() && r.placed:
 		t.send(c, &api.Reply{Id: r.id, Kind: &api.Reply_Queued{Queued: &api.Queued{Ticket: r.Ticket, SinceUnixUs: r.since}}})
 	}
 }
 
-// tellPlaces runs on a tick, by when most waits are over and need no message.
+// tellPlaces runs on a tick, by when most waits are over and need no message. A place is
+// a promise that nobody who comes later goes first. It is not made while a deposed
+// coordinator could break it, nor by one, whose tickets are lower than its successor's.
 func (t *term) tellPlaces() {
 	for _, r := range t.untold {
 		if r.Waiting() {
-			t.tell(r)
+			t.whenKnown(func() {
+				t.log.WhenNextConfirmed(func() {
+					if r.placed = true; r.Waiting() {
+						t.tell(r)
+					}
+				})
+			}, r.Keys...)
 		}
 	}
 	t.untold = nil

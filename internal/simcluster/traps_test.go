@@ -23,6 +23,7 @@ func TestADeposedCoordinatorExtendsNoLease(t *testing.T) {
 	s.run(60 * ms)
 	s.takeOver(s.s2)
 	s.Cut(s.s1.ID, s.Engine.ID)
+	s.run(20 * ms) // for b to move over
 	s.hold(b.Lock("x"))
 }
 
@@ -55,16 +56,35 @@ func TestAnExpiredLeaseStaysDead(t *testing.T) {
 
 func TestAnExpiryIsDurableBeforeTheNextGrant(t *testing.T) {
 	s := begin(t)
-	b := s.client("b", 10*second)
-	h := s.plainHold("x", 2*second)
-	waiter := b.Lock("x")
-	s.await("the expiry", 3*second, s.slowWrites(time.Hour, func(e *api.Entry) bool { return e.GetEnd() != nil }))
+	a, b := s.client("a", 2*second), s.client("b", 20*second)
+	h := s.hold(a.Lock("x"))
+	b.Lock("x")
 	s.run(100 * ms)
-	s.Engine.Delay = nil
-	s.failOver(s.s2)
-	h.Renew() // which the successor grants, since it knows of no expiry
-	s.run(second)
-	s.hold(waiter)
+	// The old coordinator hears no more from a, which is renewing with the new one.
+	s.isolate(b, s.s2, s.s3)
+	s.Separate(s.s1.ID, s.Engine.ID, a.ID)
+	s.takeOver(s.s2)
+	s.run(4 * second)
+	s.expect(h.Held(), "the holder keeps its lock")
+}
+
+func TestADeposedCoordinatorPromisesNoPlace(t *testing.T) {
+	s := begin(t)
+	a, b, c := s.client("a", 10*second), s.client("b", 10*second), s.client("c", 10*second)
+	s.claim(c, "x")
+	h := s.hold(a.Lock("x"))
+	s.isolate(c, s.s2, s.s3)
+	s.Separate(s.s1.ID, s.Engine.ID)
+	s.takeOver(s.s2)
+	s.run(20 * ms)
+	early := b.Lock("x")
+	s.run(200 * ms)
+	c.Lock("x") // at the old coordinator
+	s.run(200 * ms)
+	s.Heal()
+	s.run(4 * second)
+	h.Release()
+	s.await("a grant to the earlier waiter", second, early.Held)
 }
 
 func TestALateWriteLandsOnlyOnce(t *testing.T) {
@@ -107,7 +127,7 @@ func TestAWriteInDoubtIsNotDurable(t *testing.T) {
 
 func TestAClientNeverGoesBackToAnOlderEpoch(t *testing.T) {
 	s := begin(t)
-	a, b := s.client("a", 10*second), s.client("b", 10*second)
+	a, b := s.client("a", 10*second), s.client("b", 4*second)
 	s.claim(a, "x")
 	s.claim(b, "x")
 	s.Separate(s.s1.ID, s.Engine.ID)
@@ -318,6 +338,6 @@ func TestASlowClockGivesUpInTime(t *testing.T) {
 	s.Drift(a.ID, -9900)
 	s.hold(a.Lock("x"))
 	s.run(5 * second)
-	s.isolate(a, s.Servers...)
+	s.Pause(a.ID) // so that only its clock can tell it
 	s.hold(b.Lock("x"))
 }
