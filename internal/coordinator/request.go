@@ -121,7 +121,9 @@ func (t *term) enqueue(r *request) {
 	t.suspendFrozen(r)
 	t.nest(r)
 	t.table.Add(&r.Request)
-	if !r.Waiting() || t.breakDeadlock(r) {
+	// A request that is taking its old place back is not the youngest of any cycle.
+	returning := r.stake.Ticket != 0 && t.recovery.unreported > 0
+	if !r.Waiting() || !returning && t.breakDeadlock(r) {
 		return
 	}
 	if r.since == 0 {
