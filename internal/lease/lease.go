@@ -25,6 +25,8 @@ type Message struct {
 	Reply *api.Reply
 	// Either way:
 	Hangup bool
+
+	wakeAt time.Duration // names a timer, which may fire early if its clock is another than Now's
 }
 
 // Env is the world of a Machine.
@@ -159,7 +161,7 @@ func (m *Machine[O]) Receive(env Env, _ protocol.ID, message Message) {
 		return
 	}
 	if message.Stream == 0 {
-		if env.Now() >= m.wakeAt {
+		if message.wakeAt == m.wakeAt {
 			m.wakeAt = never
 			m.attend()
 		}
@@ -216,7 +218,7 @@ func (m *Machine[O]) attend() {
 func (m *Machine[O]) wakeBy(at time.Duration) {
 	if at < m.wakeAt {
 		m.wakeAt = at
-		m.env.After(at-m.env.Now(), Message{})
+		m.env.After(at-m.env.Now(), Message{wakeAt: at})
 	}
 }
 

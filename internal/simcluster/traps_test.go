@@ -132,6 +132,7 @@ func TestAClientNeverGoesBackToAnOlderEpoch(t *testing.T) {
 	s.claim(b, "x")
 	s.Separate(s.s1.ID, s.Engine.ID)
 	s.takeOver(s.s2)
+	s.run(20 * ms) // for both to report
 	s.hold(a.Lock("x"))
 	s.isolate(b, s.s2, s.s3)
 	h := b.Lock("x") // which the first server, still in office as it thinks, has free
