@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -21,13 +24,13 @@ import (
 var scaleSuite = suite{
 	name:  "scale",
 	table: &table{[]string{"size", "locks taken a second", "peak memory", "recovery"}, row.scaleCells},
-	note: `Each client has its own connection and a default lease, and holds 100 locks with unrelated names. The coordinator is then
+	note: `Each client has its own connections and a default lease, and holds 100 locks with unrelated names. The coordinator is then
 killed. Memory is the peak resident size of any server, before or after. Recovery lasts until the successor knows every holder
 again. The row fails if any lock is lost by a lease later.`,
 	rows: []row{scaleRow(1000), scaleRow(10000)},
 }
 
-const locksEach = 100
+const locksEach, crowdSize = 100, 1000
 
 func scaleRow(clients int) row {
 	return row{
@@ -52,31 +55,16 @@ func (r *rig) holdThroughFailover(ctx context.Context, clients int) (res result,
 	if err != nil {
 		return res, err
 	}
-	conns := make([]*takt.Client, clients)
-	r.afterRow(func() {
-		_ = inParallel(ctx, clients, func(_ context.Context, i int) error { // the row is over
-			if conns[i] != nil {
-				conns[i].Close()
-			}
-			return nil
-		})
-		c.kill()
-	})
-	start, held := time.Now(), make([][locksEach]*takt.Lock, clients)
-	err = inParallel(ctx, clients, func(ctx context.Context, i int) (err error) {
-		if conns[i], err = takt.Connect(ctx, strings.Join(c.addrs, ",")); err != nil {
-			return err
+	defer c.kill()
+	start := time.Now()
+	crowds := make([]crowd, clients/crowdSize)
+	for i := range crowds {
+		if crowds[i], err = r.startCrowd(c); err != nil {
+			return res, err
 		}
-		var locking errgroup.Group
-		for j := range locksEach {
-			locking.Go(func() (err error) {
-				held[i][j], err = conns[i].Lock(ctx, randomLetters(16))
-				return err
-			})
-		}
-		return locking.Wait()
-	})
-	if err != nil {
+		defer crowds[i].kill()
+	}
+	if err := ask(crowds); err != nil {
 		return res, err
 	}
 	res.rate = float64(clients*locksEach) / time.Since(start).Seconds()
@@ -99,25 +87,83 @@ func (r *rig) holdThroughFailover(ctx context.Context, clients int) (res result,
 	}
 	res.p50 = time.Since(start)
 	time.Sleep(api.DefaultTTL)
-	for i := range held {
-		for _, l := range held[i] {
-			if err := l.Err(); err != nil {
-				return res, err
-			}
-		}
+	if err := ask(crowds); err != nil {
+		return res, err
 	}
 	after, err := peakMemory(slices.Delete(slices.Clone(c.processes), victim, victim+1))
 	res.memory = max(res.memory, after)
 	return res, cmp.Or(err, allKnown(ctx))
 }
 
-func inParallel(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i := range n {
-		group.Go(func() error { return f(ctx, i) })
+// crowd is a process full of clients. One process could not open enough files for them all.
+type crowd struct {
+	*process
+	in  io.Writer
+	out io.Reader
+}
+
+func init() { roles["crowd"] = runCrowd }
+
+func (r *rig) startCrowd(servers cluster) (c crowd, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return c, err
 	}
-	return group.Wait()
+	cmd := exec.Command(self, "crowd", strings.Join(servers.addrs, ","))
+	if c.in, err = cmd.StdinPipe(); err != nil {
+		return c, err
+	}
+	if c.out, err = cmd.StdoutPipe(); err != nil {
+		return c, err
+	}
+	c.process, err = r.start(cmd)
+	return c, err
+}
+
+// ask succeeds once each crowd has said that it holds all its locks.
+func ask(crowds []crowd) error {
+	for _, c := range crowds {
+		_, asking := c.in.Write([]byte{0})
+		if _, err := c.out.Read([]byte{0}); asking != nil || err != nil {
+			<-c.ended
+			return c.failure()
+		}
+	}
+	return nil
+}
+
+// runCrowd takes its locks, and then echoes its input for as long as it has them all.
+func runCrowd(ctx context.Context, servers []string) error {
+	held := make([]*takt.Lock, crowdSize*locksEach)
+	for part := range slices.Chunk(held, locksEach) {
+		client, err := takt.Connect(ctx, servers[0])
+		if err != nil {
+			return err
+		}
+		var locking errgroup.Group
+		for i := range part {
+			locking.Go(func() (err error) {
+				part[i], err = client.Lock(ctx, randomLetters(16))
+				return err
+			})
+		}
+		if err := locking.Wait(); err != nil {
+			return err
+		}
+	}
+	for {
+		if _, err := os.Stdin.Read([]byte{0}); err != nil {
+			return err
+		}
+		for _, l := range held {
+			if err := l.Err(); err != nil {
+				return err
+			}
+		}
+		if _, err := os.Stdout.Write([]byte{0}); err != nil {
+			return err
+		}
+	}
 }
 
 func wantHolders(ctx context.Context, addr string, want int) error {
