@@ -37,6 +37,9 @@ func (e *Machine) onTick(env Env) {
 		e.restUntil = env.Now() + 2*lease + 2*place*e.config.Timeout
 		e.follow(env, Nobody)
 	default:
+		if lease == 0 {
+			e.silence = 0 // nothing reads it, and a search needs the states to repeat
+		}
 		e.beat(env)
 	}
 }

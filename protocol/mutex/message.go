@@ -34,6 +34,7 @@ type Message struct {
 	Kind   Kind
 	Name   string        // the lock
 	Time   clock.Lamport // of the request that this makes or answers
+	Clock  clock.Lamport // of a fair RicartAgrawala, in an answer: it too passes on that others have asked
 	Fence  uint64        // with the right to enter: the highest fencing token so far
 	Origin protocol.ID   // of a Try that is passed along a ring
 }

@@ -63,7 +63,7 @@ func (r *ricartAgrawala) Release(env Env, name string) {
 	l.state = Released
 	for i, peer := range l.peers {
 		if peer.deferred != 0 {
-			env.Send(r.members[i], Message{Kind: OK, Name: name, Time: peer.deferred, Fence: r.token})
+			r.reply(env, r.members[i], Message{Kind: OK, Name: name, Time: peer.deferred, Fence: r.token})
 		}
 		if peer.deferred != 0 || r.fair {
 			l.peers[i] = ricartPeer{}
@@ -73,6 +73,7 @@ func (r *ricartAgrawala) Release(env Env, name string) {
 
 func (r *ricartAgrawala) Receive(env Env, from protocol.ID, m Message) {
 	l, i := r.locks[m.Name], r.rank(from)
+	r.clock.Merge(m.Clock)
 	switch {
 	case i < 0:
 	case m.Kind == Request || m.Kind == Try:
@@ -93,13 +94,13 @@ func (r *ricartAgrawala) answer(env Env, l *ricartLock, i int, m Message) {
 	from := r.members[i]
 	if l != nil && r.goesFirst(l, clock.Stamp{Time: m.Time, Process: int(from)}) {
 		if m.Kind == Try {
-			env.Send(from, Message{Kind: Busy, Name: m.Name, Time: m.Time})
+			r.reply(env, from, Message{Kind: Busy, Name: m.Name, Time: m.Time})
 		} else {
 			l.peers[i].deferred = m.Time
 		}
 		return
 	}
-	env.Send(from, Message{Kind: OK, Name: m.Name, Time: m.Time, Fence: r.token})
+	r.reply(env, from, Message{Kind: OK, Name: m.Name, Time: m.Time, Fence: r.token})
 	if l == nil {
 		return
 	}
@@ -107,6 +108,13 @@ func (r *ricartAgrawala) answer(env Env, l *ricartLock, i int, m Message) {
 		env.Send(from, Message{Kind: l.ask, Name: m.Name, Time: l.time})
 	}
 	l.peers[i] = ricartPeer{}
+}
+
+func (r *ricartAgrawala) reply(env Env, to protocol.ID, m Message) {
+	if r.fair {
+		m.Clock = r.clock
+	}
+	env.Send(to, m)
 }
 
 func (r *ricartAgrawala) goesFirst(l *ricartLock, theirs clock.Stamp) bool {
