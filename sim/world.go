@@ -59,9 +59,6 @@ func (w *World[M]) Add(name string, boot func(env protocol.Env[M]) protocol.Mach
 	return p.id
 }
 
-// Len is the number of processes.
-func (w *World[M]) Len() int { return len(w.processes) }
-
 // Name is the name that a process was added under.
 func (w *World[M]) Name(id protocol.ID) string { return w.processes[id].name }
 

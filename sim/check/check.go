@@ -4,7 +4,6 @@ package check
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/takt/takt/protocol"
 	"github.com/takt/takt/sim/lab"
@@ -68,16 +67,19 @@ func SameOrder[P any, V comparable](history func(P) []V) lab.Property[P] {
 }
 
 // CausalOrder claims that no process delivers a message before one of its causes.
-func CausalOrder[P any, V comparable](history func(P) []V, causes func(V) []V) lab.Property[P] {
+// describe gives a message's name and the names of its causes.
+func CausalOrder[P, V any, N comparable](history func(P) []V, describe func(V) (name N, causes []N)) lab.Property[P] {
 	return lab.Always("nothing is delivered before its cause", func(s *lab.State[P]) error {
 		for i, p := range s.Processes {
-			h := history(p)
-			for k, v := range h {
-				for _, cause := range causes(v) {
-					if !slices.Contains(h[:k], cause) {
-						return s.Blamef(protocol.ID(i), "delivers %v before %v", v, cause)
+			delivered := map[N]bool{}
+			for _, v := range history(p) {
+				name, causes := describe(v)
+				for _, cause := range causes {
+					if !delivered[cause] {
+						return s.Blamef(protocol.ID(i), "delivers %v before its cause, %v", name, cause)
 					}
 				}
+				delivered[name] = true
 			}
 		}
 		return nil

@@ -99,7 +99,7 @@ func (history) Receive(env, protocol.ID, string) {}
 func TestPropertiesOfHistories(t *testing.T) {
 	letters := func(h history) []byte { return h }
 	same := check.SameOrder(letters)
-	causal := check.CausalOrder(letters, func(b byte) []byte { return map[byte][]byte{'b': {'a'}}[b] })
+	causal := check.CausalOrder(letters, func(b byte) (byte, []byte) { return b, map[byte][]byte{'b': {'a'}}[b] })
 	agree := check.Agree("the length", func(h history) (int, bool) { return len(h), len(h) > 0 })
 	for _, c := range []struct {
 		property  lab.Property[history]

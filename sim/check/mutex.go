@@ -35,7 +35,7 @@ type Workload struct {
 	// Think is the longest pause before a request, and Hold the longest stay inside.
 	// The defaults keep the lock in demand.
 	Think, Hold time.Duration
-	// Gossip makes a process that has asked for the lock tell the next one, which
+	// Gossip makes a process that has asked for the lock tell the one before it, which
 	// asks at once. This orders requests behind the algorithm's back.
 	Gossip bool
 	// Unfair says that the algorithm does not promise to grant in happened-before order.

@@ -33,6 +33,12 @@ func (e Envelope[M]) String() string {
 	return [...]string{ask: "wants the lock", leave: "is done with the lock", gossip: "I have asked"}[e.cue]
 }
 
+// Routine implements [lab.Routine] for a message that does.
+func (e Envelope[M]) Routine() bool {
+	r, ok := any(e.message).(lab.Routine)
+	return ok && e.cue == algorithm && r.Routine()
+}
+
 // User is a process of [Mutex]: a lock, and a program that uses it.
 type User[M any] struct {
 	Lock Lock[M]
@@ -130,7 +136,8 @@ func (u *User[M]) ask(env protocol.Env[Envelope[M]]) {
 	lab.Mark(env, draw.Waiting, "want")
 	u.Lock.Acquire(&u.port)
 	if u.workload.Gossip {
-		env.Send((self+1)%protocol.ID(u.workload.Processes), Envelope[M]{cue: gossip, heard: u.heard})
+		n := protocol.ID(u.workload.Processes)
+		env.Send((self+n-1)%n, Envelope[M]{cue: gossip, heard: u.heard})
 	}
 }
 

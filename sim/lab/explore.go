@@ -40,8 +40,8 @@ const (
 // States are told apart by all that a process can reach through its fields, except
 // those tagged `lab:"-"` and what a function value has captured.
 func (s *System[M, P]) Explore(ctx context.Context, b Budget) Report {
-	if len(s.Names) > MaxSearched {
-		return s.undecided(fmt.Errorf("a search takes at most %d processes", MaxSearched), search.Count{})
+	if err := s.searchable(); err != nil {
+		return s.undecided(err, search.Count{})
 	}
 	x := newExplorer(s)
 	start := x.initial(allowance{b.Losses, b.Duplicates, b.Crashes, b.Restarts, b.Partitions, b.Stalls})
@@ -68,9 +68,20 @@ func (s *System[M, P]) Explore(ctx context.Context, b Budget) Report {
 	return report
 }
 
+func (s *System[M, P]) searchable() error {
+	switch {
+	case s.Assemble != nil:
+		return errors.New("a world that is built by hand cannot be searched; use random runs")
+	case len(s.Names) > MaxSearched:
+		return fmt.Errorf("a search takes at most %d processes", MaxSearched)
+	}
+	return nil
+}
+
 func (s *System[M, P]) undecided(reason error, count search.Count) Report {
 	report := s.newJudge(Schedule{Searched: true}, nil).report
 	report.Verdict, report.Reason, report.Search = search.Unknown, reason.Error(), &count
+	report.Digest = report.Digest.With(uint64(count.States)).With(uint64(count.Transitions))
 	for i := range report.Properties {
 		report.Properties[i].Verdict = search.Unknown
 	}

@@ -100,9 +100,13 @@ func (s *System[M, P]) plan(r *rand.Rand, h Hazards) (faults []Fault) {
 		return slices.Contains(s.Sturdy, id) ||
 			slices.ContainsFunc(s.Script, func(f Fault) bool { return f.Kind == Crash && f.Who[0] == id })
 	}))
-	for range min(h.Crashes, len(frail)) {
-		faults, frail = append(faults, Fault{Kind: Crash, Who: frail[:1], At: moment()}), frail[1:]
-	}
+	frail = slices.DeleteFunc(frail, func(id protocol.ID) bool {
+		dies := len(faults) < h.Crashes && !slices.Contains(s.Replicated, id)
+		if dies {
+			faults = append(faults, Fault{Kind: Crash, Who: []protocol.ID{id}, At: moment()})
+		}
+		return dies
+	})
 	for i := 0; i < h.Restarts && len(frail) > 0; i++ {
 		faults = append(faults, Fault{Kind: Crash, Who: []protocol.ID{frail[r.IntN(len(frail))]}, At: moment(), For: moment()})
 	}

@@ -16,8 +16,8 @@ import (
 // schedule can be read, edited, and tried on code that has changed.
 func (x *explorer[M, P]) follow(schedule Schedule, p *picture) (Report, error) {
 	s := x.system
-	if len(s.Names) > MaxSearched {
-		return Report{}, fmt.Errorf("a list of steps takes at most %d processes", MaxSearched)
+	if err := s.searchable(); err != nil {
+		return Report{}, err
 	}
 	if p == nil {
 		p = newPicture(s.Names) // it counts the messages

@@ -40,7 +40,7 @@ func (x *explorer[M, P]) moves(g *global[M, P], list []move) []move {
 		p, kind := &g.pending[i], deliver
 		if i > 0 {
 			q := &g.pending[i-1]
-			if q.kind == p.kind && q.from == p.from && q.to == p.to && (p.queued(links.Reorder) || q.letter == p.letter) {
+			if q.kind == p.kind && q.from == p.from && q.to == p.to && (p.queued(links.reorders()) || q.letter == p.letter) {
 				continue
 			}
 			if p.kind == timeout && p.after > g.pending[slices.IndexFunc(g.pending, isTimeout[M])].after {
@@ -65,7 +65,7 @@ func (x *explorer[M, P]) moves(g *global[M, P], list []move) []move {
 		id := protocol.ID(i)
 		frail := !g.down.has(id) && !x.sturdy.has(id)
 		list = appendIf(list, g.returning.has(id), restart, i)
-		list = appendIf(list, frail && g.left.crashes > 0, crash, i)
+		list = appendIf(list, frail && g.left.crashes > 0 && !slices.Contains(x.system.Replicated, id), crash, i)
 		list = appendIf(list, frail && g.left.restarts > 0, crashAndReturn, i)
 	}
 	list = appendIf(list, g.side != 0 && g.permanent == 0, heal, 0)
@@ -168,7 +168,7 @@ func (x *explorer[M, P]) perform(g *global[M, P], t *transition[M, P]) {
 		if (g.down &^ g.returning).has(e.to) || links.Drop && g.parted(&e.pending) {
 			x.drop(e.pending)
 		} else {
-			g.add(e.pending, links.Reorder)
+			g.add(e.pending, links.reorders())
 		}
 	}
 }

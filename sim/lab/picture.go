@@ -29,23 +29,15 @@ func newPicture(names []string) *picture {
 	return p
 }
 
-// Watch draws what happens in a world from now on, for a system that is built by
-// hand. It takes over the world's Observe.
-func Watch[M any](w *sim.World[M]) *draw.Diagram {
-	p := newPicture(nil)
-	watch(p, w)
-	return &p.diagram
-}
-
 func watch[M any](p *picture, w *sim.World[M]) {
 	p.now = w.Now
 	w.Observe = func(e sim.Event[M]) {
-		for hosts := p.Execution().Hosts; len(hosts) < w.Len(); hosts = p.Execution().Hosts {
-			p.AddHost(w.Name(protocol.ID(len(hosts))))
+		if r, ok := any(e.Message).(Routine); ok && e.Kind == sim.Sent && r.Routine() {
+			return
 		}
 		message, seen := p.messages[e.Number]
 		switch {
-		case e.Kind == sim.Sent && int(e.To) < w.Len():
+		case e.Kind == sim.Sent && int(e.To) < len(p.Execution().Hosts):
 			p.messages[e.Number] = p.Send(int(e.From), int(e.To), e.At, fmt.Sprint(e.Message))
 		case e.Kind == sim.Delivered && seen:
 			p.Deliver(message, e.At)

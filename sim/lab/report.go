@@ -112,7 +112,7 @@ type judge[P any] struct {
 }
 
 func (s *System[M, P]) newJudge(schedule Schedule, p *picture) *judge[P] {
-	j := &judge[P]{properties: s.Properties, picture: p, report: Report{Verdict: search.Holds, Schedule: schedule, names: s.Names}}
+	j := &judge[P]{properties: s.Properties, picture: p, report: Report{Verdict: search.Holds, Properties: []Outcome{}, Schedule: schedule, names: s.Names}}
 	for _, p := range s.Properties {
 		j.report.Properties = append(j.report.Properties, Outcome{Kind: p.Kind, Claim: p.Claim, Optional: p.Optional, Verdict: search.Holds})
 	}
@@ -150,7 +150,10 @@ func (j *judge[P]) violate(i int, err error) {
 }
 
 // panicked makes a panic a violation like any other, which can be shrunk and drawn.
-func (j *judge[P]) panicked(err error) {
-	j.report.Properties = append(j.report.Properties, Outcome{Kind: Safety, Claim: "no process panics"})
+func (j *judge[P]) panicked(err error) { j.abort("no process panics", err) }
+
+// abort violates a claim that is made of every system.
+func (j *judge[P]) abort(claim string, err error) {
+	j.report.Properties = append(j.report.Properties, Outcome{Kind: Safety, Claim: claim})
 	j.violate(len(j.report.Properties)-1, err)
 }

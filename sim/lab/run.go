@@ -2,6 +2,7 @@ package lab
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -90,7 +91,17 @@ func (h *hosted[M, P]) Receive(_ protocol.Env[M], from protocol.ID, m M) {
 
 func (s *System[M, P]) newRun(schedule Schedule, p *picture) *run[M, P] {
 	n, l := len(s.Names), s.Links
-	w := sim.New[M](schedule.Seed, sim.Network{MinDelay: l.Shortest(), MaxDelay: l.Longest(), Reorder: l.Reorder, Reliable: !l.Drop})
+	w := sim.New[M](schedule.Seed, sim.Network{})
+	if s.Assemble != nil {
+		own := *s
+		own.Properties, s = slices.Clip(own.Properties), &own
+		w = s.Assemble(schedule.Seed, s, func(id protocol.ID, kind draw.SpanKind, text string) {
+			if p != nil {
+				p.note(id, note{text: text, marks: true, span: kind})
+			}
+		})
+	}
+	w.Network = sim.Network{MinDelay: l.Shortest(), MaxDelay: l.Longest(), Reorder: l.reorders(), Reliable: !l.Drop}
 	if p != nil {
 		watch(p, w)
 	}
@@ -121,10 +132,13 @@ func (r *run[M, P]) play() Report {
 
 func (r *run[M, P]) boot() {
 	s, w := r.system, r.world
-	hosts := make([]hosted[M, P], len(s.Names))
-	for i, name := range s.Names {
+	var hosts []hosted[M, P]
+	if s.Assemble == nil {
+		hosts = make([]hosted[M, P], len(s.Names))
+	}
+	for i := range hosts {
 		h := &hosts[i]
-		w.Add(name, func(inner protocol.Env[M]) protocol.Machine[M] {
+		w.Add(s.Names[i], func(inner protocol.Env[M]) protocol.Machine[M] {
 			if h.process != nil {
 				*h.process = s.start(&h.env, h.process)
 			} else {
@@ -210,7 +224,8 @@ func (r *run[M, P]) copies(from, to protocol.ID) int {
 
 const (
 	patientSteps   = 2_000_000 // stands in for Patience where time does not pass
-	mostComplaints = 100_000   // ends a run that is stuck in ever new words
+	mostInFlight   = 100_000
+	mostComplaints = 100_000 // ends a run that is stuck in ever new words
 )
 
 func (r *run[M, P]) advance() {
@@ -220,6 +235,10 @@ func (r *run[M, P]) advance() {
 	review, steps := patience, 0
 	for {
 		s.Now, s.Quiet = w.Now(), w.InFlight() == 0
+		if w.InFlight() > mostInFlight {
+			r.abort("messages do not multiply without bound", fmt.Errorf("more than %d are on their way", mostInFlight))
+			return
+		}
 		if r.check(s, false); r.failed() {
 			return
 		}

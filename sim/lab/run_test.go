@@ -84,6 +84,17 @@ func TestStuckRunsEnd(t *testing.T) {
 	}
 }
 
+func TestAStormOfMessagesEndsTheRun(t *testing.T) {
+	r := toys(2, func(t *toy, env env, _ string) {
+		for range 100 {
+			env.Send(1-env.Self(), "more")
+		}
+	}).Run(1, lab.Hazards{})
+	if err := r.Err(); err == nil || !strings.Contains(err.Error(), "on their way") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOptionalPropertyIsReportedButDoesNotFail(t *testing.T) {
 	r := sending(2, "a", "b")(never("a1").Promised(false), hears("b1")).Run(1, lab.Hazards{})
 	if r.Err() != nil || r.Properties[0].Verdict != search.Violated || r.Properties[1].Verdict != search.Holds {

@@ -75,6 +75,7 @@ func Sweep(ctx context.Context, m Model, first uint64, n int, h Hazards, progres
 func (s *Summary) Add(r Report) {
 	if s.Runs++; s.Runs == 1 {
 		s.Verdict, s.Reason, s.Digest, s.Search, s.Shown = r.Verdict, r.Reason, r.Digest, r.Search, r
+		s.Properties, s.Violations = []Outcome{}, []int{}
 	} else {
 		s.Digest = s.Digest.With(uint64(r.Digest))
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/takt/takt/protocol"
+	"github.com/takt/takt/sim"
 	"github.com/takt/takt/trace/draw"
 )
 
@@ -24,7 +25,12 @@ type System[M any, P protocol.Machine[M]] struct {
 	Names []string
 	// Boot makes the process env.Self(), at the start and after a crash. A process
 	// that keeps something through a crash implements [Recoverer].
-	Boot       func(env protocol.Env[M]) P
+	Boot func(env protocol.Env[M]) P
+	// Assemble takes the place of Boot where a [sim.World] is built by hand. It is
+	// given a copy of the system for each run, to add properties that look into that
+	// world, and a function like [Mark]. Such a system cannot be searched.
+	Assemble func(seed uint64, s *System[M, P], mark func(protocol.ID, draw.SpanKind, string)) *sim.World[M]
+
 	Properties []Property[P]
 	// Measure, if set, reports on a run that has ended.
 	Measure func(*State[P]) []Figure
@@ -35,6 +41,8 @@ type System[M any, P protocol.Machine[M]] struct {
 	Script []Fault
 	// Sturdy lists the processes that only the Script may crash.
 	Sturdy []protocol.ID
+	// Replicated lists those that may crash, but always come back.
+	Replicated []protocol.ID
 
 	// Window is the time within which crashes and partitions begin, and the most
 	// that one lasts. The default is 10 of the longest delay.
@@ -59,6 +67,10 @@ type Model interface {
 // Recover must forget all that would have been lost, and set its timers anew.
 type Recoverer[M any] interface{ Recover(env protocol.Env[M]) }
 
+// Routine is a message that pictures and logs of a run leave out if it says so,
+// as a keep-alive might.
+type Routine interface{ Routine() bool }
+
 // Links says how messages travel. The zero value is reliable and FIFO, with
 // delays from 1 to 10 ms.
 type Links struct {
@@ -66,10 +78,12 @@ type Links struct {
 	MaxDelay time.Duration `json:"max_delay_ns,omitempty"`
 	Reorder  bool          `json:"reorder,omitempty"` // a message may overtake another on its link
 	Drop     bool          `json:"drop,omitempty"`    // a partition loses messages; otherwise it holds them back
-	// Retransmit makes links like TCP's: a message that is lost arrives late, and a
-	// second copy is discarded.
+	// Retransmit makes links like TCP's: a message that is lost arrives late, a
+	// second copy is discarded, and Reorder has no effect.
 	Retransmit bool `json:"retransmit,omitempty"`
 }
+
+func (l Links) reorders() bool { return l.Reorder && !l.Retransmit }
 
 // Longest is the longest delay.
 func (l Links) Longest() time.Duration {
