@@ -30,6 +30,7 @@ var suites = []suite{
 	failoverSuite,
 	scaleSuite,
 	traceSuite,
+	webSuite,
 	timeSuite,
 }
 

@@ -32,13 +32,13 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 // coordinator reports the tables, so that a sum over the servers is the cluster's.
 // No label holds a lock's name: there may be millions.
 func (s collector) Collect(out chan<- prometheus.Metric) {
-	var usage *api.Usage
+	var status *api.StatusReply
 	var epoch uint64
 	var clients int
 	s.node.host.Do(func(coordinator.Env) {
-		usage, epoch, clients = s.node.machine.Usage(), s.node.machine.Coordinator().GetEpoch(), len(s.node.clients)
+		status, epoch, clients = s.node.machine.Status(), s.node.machine.Coordinator().GetEpoch(), len(s.node.clients)
 	})
-	m := metrics(out)
+	m := metrics{out: out}
 	m.gauge("epoch", "The latest epoch that this server knows of. It rises at each takeover.", float64(epoch))
 	m.gauge("clients", "Streams and calls that this server is serving.", float64(clients))
 	if now, ok := s.clocks.cluster.Read(); ok && !now.Stale() {
@@ -47,14 +47,20 @@ func (s collector) Collect(out chan<- prometheus.Metric) {
 		m.gauge("clock_bound_seconds", "How far that figure may be out.", bound.Seconds())
 	}
 	coordinating := 0.0
-	if usage != nil {
+	if status != nil {
 		coordinating = 1
-		m.usage(usage)
+		m.usage(status.Usage)
+		for _, site := range status.Sites {
+			m.site(site)
+		}
 	}
 	m.gauge("coordinator", "1 if this server believes that it is the coordinator.", coordinating)
 }
 
-type metrics chan<- prometheus.Metric
+type metrics struct {
+	out    chan<- prometheus.Metric
+	labels prometheus.Labels
+}
 
 func (m metrics) usage(u *api.Usage) {
 	m.gauge("leases", "Leases that are alive.", float64(u.Leases))
@@ -69,16 +75,30 @@ func (m metrics) usage(u *api.Usage) {
 	m.histogram("journal_write_seconds", "From sending a journal record to its being durable.", u.Activity.JournalWrite)
 }
 
-func describeMetric(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("takt_"+name, help, labels, nil)
+func (m metrics) site(site *api.SiteInfo) {
+	up, oldest := 0.0, 0.0
+	if site.Id != "" && site.Problem == "" {
+		up = 1
+	}
+	for _, branch := range site.InDoubt {
+		oldest = max(oldest, branch.Age.AsDuration().Seconds())
+	}
+	m.labels = prometheus.Labels{"site": site.Name}
+	m.gauge("site_up", "1 if the last look at a database or other cluster succeeded.", up)
+	m.gauge("site_in_doubt", "Branches that are prepared there and not finished, up to 1,000.", float64(len(site.InDoubt)))
+	m.gauge("site_in_doubt_oldest_seconds", "How long the oldest of them has been known.", oldest)
+}
+
+func (m metrics) describe(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("takt_"+name, help, nil, m.labels)
 }
 
 func (m metrics) gauge(name, help string, value float64) {
-	m <- prometheus.MustNewConstMetric(describeMetric(name, help), prometheus.GaugeValue, value)
+	m.out <- prometheus.MustNewConstMetric(m.describe(name, help), prometheus.GaugeValue, value)
 }
 
 func (m metrics) counter(name, help string, value uint64) {
-	m <- prometheus.MustNewConstMetric(describeMetric(name, help), prometheus.CounterValue, float64(value))
+	m.out <- prometheus.MustNewConstMetric(m.describe(name, help), prometheus.CounterValue, float64(value))
 }
 
 func (m metrics) histogram(name, help string, l *api.Latency) {
@@ -92,5 +112,5 @@ func (m metrics) histogram(name, help string, l *api.Latency) {
 			buckets[api.LatencyBound(i).Seconds()] = count
 		}
 	}
-	m <- prometheus.MustNewConstHistogram(describeMetric(name, help), count, l.SumSeconds, buckets)
+	m.out <- prometheus.MustNewConstHistogram(m.describe(name, help), count, l.SumSeconds, buckets)
 }

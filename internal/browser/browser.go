@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/security"
 	"github.com/chromedp/chromedp"
 
 	"github.com/takt/takt/internal/testenv"
@@ -101,6 +102,14 @@ func Eval[T any](b *Tab, expression string) T {
 // Open loads a page.
 func (b *Tab) Open(url string) { b.t.Helper(); b.act(url, chromedp.Navigate(url)) }
 
+// AcceptCertificates lets the tab reach a test's server, whose authority it does not know.
+func (b *Tab) AcceptCertificates() {
+	b.t.Helper()
+	if _, err := chromedp.Call(b.ctx, security.SetIgnoreCertificateErrors, security.SetIgnoreCertificateErrorsParams{Ignore: true}); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
 // Resize sets the size of the window.
 func (b *Tab) Resize(width, height int64) {
 	b.t.Helper()
@@ -116,6 +125,12 @@ func (b *Tab) Click(selector string) {
 		const box = element.getBoundingClientRect();
 		[box.x + box.width / 2, box.y + box.height / 2] }`, selector))
 	b.act("click "+selector, chromedp.MouseClickXY(at[0], at[1]))
+}
+
+// Paste puts text where the focus is, all at once.
+func (b *Tab) Paste(text string) {
+	b.t.Helper()
+	Eval[bool](b, fmt.Sprintf(`document.execCommand("insertText", false, %q)`, text))
 }
 
 // Type presses keys.

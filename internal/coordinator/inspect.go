@@ -112,12 +112,12 @@ func (t *term) status() *api.StatusReply {
 	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage(), Sites: t.sites().Sites}
 }
 
-// Usage is what this server holds as the coordinator, or nil. No epoch check backs it.
-func (m *Machine) Usage() *api.Usage {
+// Status is what this server holds as the coordinator, or nil. No epoch check backs it.
+func (m *Machine) Status() *api.StatusReply {
 	if m.term == nil {
 		return nil
 	}
-	return m.term.usage()
+	return m.term.status()
 }
 
 func (t *term) usage() *api.Usage {

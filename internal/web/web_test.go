@@ -29,7 +29,7 @@ type page struct {
 }
 
 func TestInChromium(t *testing.T) {
-	p := &page{Tab: browser.New(t), t: t, cluster: takttest.Start(t, 3)}
+	p := &page{Tab: browser.New(t), t: t, cluster: takttest.Start(t, 3, withStuckSite)}
 	t.Cleanup(p.waits.Wait)
 	p.client = p.cluster.Client(takt.TTL(time.Minute))
 	standby := (p.cluster.Coordinator() + 1) % 3
@@ -40,6 +40,7 @@ func TestInChromium(t *testing.T) {
 	p.checkLocks()
 	p.checkWaitGraph()
 	p.checkLeaders()
+	p.checkTransactions()
 	p.checkManyLocks()
 
 	p.tab("overview")
@@ -53,6 +54,8 @@ func TestInChromium(t *testing.T) {
 	p.Await("#problem", "does not answer")
 	p.cluster.Restart(standby)
 	p.Await("#state.good", "live")
+
+	p.checkSigningIn()
 }
 
 func (p *page) tab(name string) { p.Click(`nav a[href="#` + name + `"]`) }
@@ -154,6 +157,12 @@ func (p *page) checkLeaders() {
 	p.Await("#view", "10.0.0.7:8080")
 	p.awaitRows(1)
 	p.Screenshot("web-leaders")
+}
+
+func (p *page) checkTransactions() {
+	p.tab("transactions")
+	p.Await("#view", "none yet")
+	p.Screenshot("web-transactions")
 }
 
 func (p *page) checkManyLocks() {

@@ -6,12 +6,13 @@
  *   shared?: boolean, limit?: number, priority?: number, evicted?: boolean}} Party
  * @typedef {"SPACE_LOCK" | "SPACE_LEADER" | "SPACE_GROUP"} Space
  * @typedef {{name: string, space?: Space, holders?: Party[], waiters?: Party[], holderCount?: number, waiterCount?: number}} Lock
- * @typedef {{name?: string, after?: string, pageSize?: number, contains?: string, spaces?: Space[], contended?: boolean, parties?: number}} LocksRequest
+ * @typedef {{name?: string, prefix?: string, after?: string, pageSize?: number, contains?: string, spaces?: Space[], contended?: boolean, parties?: number}} LocksRequest
  * @typedef {{counts?: string[]}} Latency
  * @typedef {{lockWait?: Latency, journalWrite?: Latency, expiries?: string, evictions?: string, deadlocks?: string}} Activity
  * @typedef {{leases?: number, holders?: number, waiters?: number, unreported?: number, grants?: string, activity?: Activity}} Usage
  * @typedef {{name?: string, address?: string, coordinator?: boolean, reachable?: boolean, clockOffset?: string, clockBound?: string}} Server
- * @typedef {{coordinator?: string, epoch?: string, servers?: Server[], usage?: Usage, skew?: string}} Status
+ * @typedef {{name: string, problem?: string, inDoubt?: {name: string, decision?: string, age?: string}[]}} Site
+ * @typedef {{coordinator?: string, epoch?: string, servers?: Server[], usage?: Usage, skew?: string, sites?: Site[]}} Status
  *
  * @typedef {object} Methods each with its request and its reply
  * @property {[{}, Status]} Status
@@ -21,10 +22,12 @@
 
 const PATIENCE_MS = 8000;
 
-export class Unauthenticated extends Error {}
+/** The user has not signed in, or may not do this. */
+export class Refused extends Error {}
 
 /** @param {string} token kept for this tab only */
 export const signIn = (token) => sessionStorage.setItem("token", token);
+export const signedIn = () => Boolean(sessionStorage.getItem("token"));
 
 /**
  * @template {keyof Methods} M
@@ -45,5 +48,5 @@ export async function call(method, request) {
   if (response.ok) return response.json();
   /** @type {{message?: string}} */
   const { message = `${response.status} ${response.statusText}` } = await response.json().catch(() => ({}));
-  throw response.status === 401 ? new Unauthenticated(message) : new Error(message);
+  throw [401, 403].includes(response.status) ? new Refused(message) : new Error(message);
 }

@@ -65,7 +65,7 @@ export async function list(space, filter, page) {
   const { locks = [], next } = await call("Locks", { ...filter, spaces: [space], pageSize: PAGE, parties: 1 });
   const { headings, row, empty } = lists[space];
   return [
-    table(headings, locks.map((lock) => row(lock, lock.holders?.[0])), filter.contains || filter.contended || filter.after ? "Nothing matches." : empty),
+    table(headings, locks.map((lock) => row(lock, lock.holders?.[0])), filter.contains || filter.prefix || filter.contended || filter.after ? "Nothing matches." : empty),
     (page > 1 || Boolean(next)) && h("div", { class: "buttons" },
       h("span", { class: "dim" }, `Page ${number(page)}`),
       h("button", { id: "previous", disabled: page === 1 && "" }, "Previous"),

@@ -2,10 +2,11 @@
 
 /** @import {Status} from "./api.js" */
 /** @import {Child} from "./dom.js" */
-import { Unauthenticated, call, signIn } from "./api.js";
+import { Refused, call, signIn, signedIn } from "./api.js";
 import { h, update, visible } from "./dom.js";
 import { details, list } from "./locks.js";
 import { overview, remember } from "./overview.js";
+import { transactions } from "./transactions.js";
 import { waits } from "./waits.js";
 
 const REFRESH_MS = 1000;
@@ -34,7 +35,11 @@ let pages = [];
 let timer = 0;
 let turn = 0; // an answer to an earlier refresh is dropped
 
-const filter = () => ({ contains: search.value.trim(), contended: contended.checked && tab() === "locks", after: pages.at(-1) });
+function filter() {
+  const wanted = search.value.trim();
+  const names = wanted.startsWith("^") ? { prefix: wanted.slice(1) } : { contains: wanted };
+  return { ...names, contended: contended.checked && tab() === "locks", after: pages.at(-1) };
+}
 
 /** @type {Record<string, (status: Status) => Child[] | Promise<Child[]>>} */
 const views = {
@@ -43,6 +48,7 @@ const views = {
   leaders: () => list("SPACE_LEADER", filter(), pages.length + 1),
   groups: () => list("SPACE_GROUP", filter(), pages.length + 1),
   waits: () => waits(filter()),
+  transactions,
   name: () => details(decodeURIComponent(location.hash.slice("#name/".length))),
 };
 
@@ -66,7 +72,9 @@ function showState(failure) {
   say("state", failure ? "not live" : "live");
   html("state").className = failure ? "bad" : "good";
   html("view").classList.toggle("stale", Boolean(failure));
-  html("sign-in").hidden = !(failure instanceof Unauthenticated);
+  html("sign-in").hidden = !(failure instanceof Refused);
+  html("sign-out").hidden = !signedIn();
+  if (failure instanceof Refused) html("view").replaceChildren();
 }
 
 async function refresh() {
@@ -133,6 +141,10 @@ html("sign-in").addEventListener("submit", (submit) => {
   submit.preventDefault();
   signIn(token.value.trim());
   token.value = "";
+  refresh();
+});
+html("sign-out").addEventListener("click", () => {
+  signIn("");
   refresh();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());

@@ -128,9 +128,9 @@ function box({ label, lock, x, y }, cycle) {
 }
 
 /** @param {LocksRequest} filter */
-export async function waits({ contains }) {
-  const reply = await call("Locks", { contains, contended: true, spaces: ["SPACE_LOCK"], pageSize: MOST_LOCKS, parties: MOST_PARTIES });
-  if (!reply.locks?.length) return [h("div", { class: "card empty" }, contains ? "Nothing matches." : "Nobody is waiting for a lock.")];
+export async function waits(filter) {
+  const reply = await call("Locks", { ...filter, contended: true, spaces: ["SPACE_LOCK"], pageSize: MOST_LOCKS, parties: MOST_PARTIES });
+  if (!reply.locks?.length) return [h("div", { class: "card empty" }, filter.contains || filter.prefix ? "Nothing matches." : "Nobody is waiting for a lock.")];
   const locks = build(reply.locks);
   const ringOf = rings(locks);
   /** @type {Set<Vertex>} */
