@@ -43,7 +43,11 @@ func (t *term) list(request *api.LocksRequest) *api.LocksReply {
 			keys = append(keys, locks.Key{Space: space, Name: request.Name})
 		}
 	} else {
-		keys = t.table.Keys(size+spaces, func(key locks.Key) bool {
+		scan := t.table.Keys
+		if request.Contended {
+			scan = t.table.Contended
+		}
+		keys = scan(size+spaces, func(key locks.Key) bool {
 			return key.Name > request.After && strings.HasPrefix(key.Name, request.Prefix) && t.listed(key, request)
 		})
 	}

@@ -3,7 +3,6 @@ package locks
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 )
 
@@ -35,11 +34,16 @@ func (t *Table[O]) Len() int { return len(t.queues) }
 
 // Keys returns the first n of the keys in use for which keep is true, in the
 // order of [Key.Compare].
-func (t *Table[O]) Keys(n int, keep func(Key) bool) []Key {
+func (t *Table[O]) Keys(n int, keep func(Key) bool) []Key { return t.keys(n, 0, keep) }
+
+// Contended is [Table.Keys] for only those that have waiters.
+func (t *Table[O]) Contended(n int, keep func(Key) bool) []Key { return t.keys(n, 1, keep) }
+
+func (t *Table[O]) keys(n, waiters int, keep func(Key) bool) []Key {
 	var keys []Key
 	full := false // whether keys[:n] is sorted, so that keys[n-1] bounds the answer
-	for key := range maps.Keys(t.queues) {
-		if full && key.Compare(keys[n-1]) > 0 || !keep(key) {
+	for key, q := range t.queues {
+		if waiters > 0 && q.waiters.len < waiters || full && key.Compare(keys[n-1]) > 0 || !keep(key) {
 			continue
 		}
 		if keys = append(keys, key); len(keys)/2 == n && n > 0 {
