@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	_ "github.com/takt/takt/cmd/takt/internal/headstart"
+	_ "github.com/takt/takt/cmd/takt/internal/nometrics"
 	"github.com/takt/takt/internal/cli"
 )
 

@@ -54,7 +54,7 @@ The servers accept it at once. One identity cannot touch the leases of another.`
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := args[0]
-		if !plainName.MatchString(name) {
+		if !matches(plainName, name) {
 			return usagef("%q will not do as a name: %s", name, plainNameRule)
 		}
 		if lower := strings.ToLower(name); lower == authorityFolder || lower == auth.ServerName || strings.HasPrefix(lower, serverFolderPrefix) {

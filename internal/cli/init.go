@@ -126,10 +126,14 @@ type serverPlan struct {
 	address, peer string
 }
 
-var (
-	plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`)
-	hostName  = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_][A-Za-z0-9._-]*$`)
+// These are compiled where they are used, since every command would pay for it here.
+const (
+	plainName = `^[A-Za-z0-9][A-Za-z0-9._@-]{0,63}$`
+	hostName  = `^(\*\.)?[A-Za-z0-9_][A-Za-z0-9._-]*$`
+	plainWord = `^[\w./:=,@+-]+$`
 )
+
+func matches(pattern, text string) bool { return regexp.MustCompile(pattern).MatchString(text) }
 
 const plainNameRule = "use up to 64 letters, digits and . _ @ -, starting with a letter or digit"
 
@@ -173,7 +177,7 @@ const defaultPort = 7411
 
 func (s serverPlan) check(peerPort string, others []serverPlan) error {
 	for _, host := range s.Hosts {
-		if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && !hostName.MatchString(host) {
+		if ip := net.ParseIP(host); ip.IsUnspecified() || ip == nil && !matches(hostName, host) {
 			return fmt.Errorf("%q is not a host name or an IP address that clients can reach", host)
 		}
 	}
@@ -183,7 +187,7 @@ func (s serverPlan) check(peerPort string, others []serverPlan) error {
 		return fmt.Errorf("%q is not a port", peerPort)
 	case s.peer == s.address:
 		return errors.New("that port is for clients; give the one on which the servers talk to each other, or none")
-	case !plainName.MatchString(s.Name):
+	case !matches(plainName, s.Name):
 		return fmt.Errorf("%q will not do as a server's name: %s", s.Name, plainNameRule)
 	case slices.ContainsFunc(others, func(o serverPlan) bool { return o.Name == s.Name || o.peer == s.peer }):
 		return errors.New("another server has the same name or address")
@@ -233,12 +237,10 @@ func (plan clusterPlan) print(w io.Writer) {
 		printable(plan.Admin), printable(plan.Authority))
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:=,@+-]+$`)
-
 func shellWords(words ...string) string {
 	words = slices.Clone(words)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !matches(plainWord, word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -121,7 +122,7 @@ func (w *wrapper) options() []takt.LockOption {
 // back by the time it returns. A signal outside a run ends its context.
 func (w *wrapper) supervise(body func(ctx context.Context) error) (err error) {
 	w.supervisor, err = supervise.New(supervise.Config{
-		Args: w.args, Grace: w.grace, LeaveBackground: w.leaveBackground,
+		Args: w.args, LookPath: exec.LookPath, Grace: w.grace, LeaveBackground: w.leaveBackground,
 		Notice: func(text string) { w.say("%s", text) },
 	})
 	if err != nil {

@@ -45,10 +45,16 @@ func Dial(addr string, config TLS) (*grpc.ClientConn, error) {
 	)
 }
 
-// grpcPreamble is what gRPC puts around the cause of a failed connection.
-var grpcPreamble = regexp.MustCompile(`^connection error: desc = "(transport: )?(Error while dialing: )?(dial tcp [^ ]+: )?(connect: )?|"$`)
-
-var hungUp = regexp.MustCompile(`^error reading server preface: (EOF|.*reset by peer)$|^write tcp .*(broken pipe|reset by peer)$`)
+// causeOf is the text of an error, less what gRPC puts around a failed connection.
+func causeOf(err error) string {
+	preamble := regexp.MustCompile(`^connection error: desc = "(transport: )?(Error while dialing: )?(dial tcp [^ ]+: )?(connect: )?|"$`)
+	hungUp := regexp.MustCompile(`^error reading server preface: (EOF|.*reset by peer)$|^write tcp .*(broken pipe|reset by peer)$`)
+	cause := preamble.ReplaceAllString(status.Convert(err).Message(), "")
+	if hungUp.MatchString(cause) {
+		return "it hung up, as a server with TLS does on a client without"
+	}
+	return cause
+}
 
 // Unreachable is the error for servers that each failed in its own way.
 func Unreachable(addrs []string, failures []error) error {
@@ -57,11 +63,7 @@ func Unreachable(addrs []string, failures []error) error {
 		if why := api.FailureOf(err); why != nil && why.Reason != api.Reason_REASON_UNAVAILABLE {
 			return ErrorOf(why)
 		}
-		cause := grpcPreamble.ReplaceAllString(status.Convert(err).Message(), "")
-		if hungUp.MatchString(cause) {
-			cause = "it hung up, as a server with TLS does on a client without"
-		}
-		causes[i] = fmt.Sprintf("%s (%s)", addrs[i], cause)
+		causes[i] = fmt.Sprintf("%s (%s)", addrs[i], causeOf(err))
 	}
 	return fmt.Errorf("%w at %s", grant.ErrUnavailable, strings.Join(causes, ", "))
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/host"
@@ -46,7 +45,7 @@ func AskOwnClock(ctx context.Context, conn *grpc.ClientConn) (timekeeper.Answer,
 	asked := host.Now()
 	reply, err := api.NewTaktClient(conn).Time(ctx, &api.TimeRequest{Own: true})
 	if err != nil {
-		return timekeeper.Answer{}, errors.New(grpcPreamble.ReplaceAllString(status.Convert(err).Message(), ""))
+		return timekeeper.Answer{}, errors.New(causeOf(err))
 	}
 	return AnswerOf(asked, reply), nil
 }

@@ -26,6 +26,9 @@ type runner struct {
 }
 
 func (r *runner) prepare() (err error) {
+	if r.next != nil {
+		return nil
+	}
 	if r.next, err = startWatchdog(); err != nil {
 		return fmt.Errorf("cannot start the watchdog: %w", err)
 	}
@@ -33,10 +36,8 @@ func (r *runner) prepare() (err error) {
 }
 
 func (r *runner) run(config Config, path string, env []string, lease Lease, signals chan os.Signal) (Result, error) {
-	if r.next == nil {
-		if err := r.prepare(); err != nil {
-			return Result{}, err
-		}
+	if err := r.prepare(); err != nil {
+		return Result{}, err
 	}
 	w := r.next
 	r.next = nil

@@ -17,11 +17,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -39,6 +38,9 @@ type Lease interface {
 type Config struct {
 	// Args is the program and its arguments. It inherits all open files.
 	Args []string
+	// LookPath is exec.LookPath. Importing that here would put this package's init, and so
+	// the watchdog, behind the initialisers of much of the program.
+	LookPath func(name string) (string, error)
 	// Grace is how long before the lease's deadline the command gets TERM. KILL
 	// follows shortly before that time is up.
 	Grace time.Duration
@@ -67,10 +69,10 @@ func (e *StartError) Unwrap() error { return e.Err }
 
 // Code is the shell's exit code for the failure.
 func (e *StartError) Code() int {
-	if errors.Is(e.Err, exec.ErrNotFound) || errors.Is(e.Err, fs.ErrNotExist) {
-		return 127
+	if errno, ok := errors.AsType[syscall.Errno](e.Err); ok && !errno.Is(os.ErrNotExist) || errors.Is(e.Err, os.ErrPermission) {
+		return 126
 	}
-	return 126
+	return 127
 }
 
 // ErrWatchdogDied reports a command that was killed because it was no longer watched.
@@ -102,10 +104,18 @@ type Supervisor struct {
 // signalBacklog exceeds the number of different signals that are handled.
 const signalBacklog = 16
 
+// ahead is what StartAhead has prepared for the next New.
+var ahead runner
+
+// StartAhead lets the watchdog start up alongside the rest of the program. It is for an
+// init function. If it fails, New tries again and says why.
+func StartAhead() { _ = ahead.prepare() }
+
 // New prepares to run a command. Call it before waiting for the lease: the
 // watchdog starts up meanwhile.
 func New(config Config) (*Supervisor, error) {
 	s := &Supervisor{config: config, signals: make(chan os.Signal, signalBacklog)}
+	s.runner, ahead = ahead, runner{}
 	if err := s.runner.prepare(); err != nil {
 		return nil, err
 	}
@@ -153,14 +163,14 @@ func (s *Supervisor) Context() context.Context { return s.ctx }
 
 // Check reports a command that Run would not find.
 func (s *Supervisor) Check() error {
-	_, err := lookPath(s.config.Args[0])
+	_, err := s.lookPath()
 	return err
 }
 
 // Run runs the command, with env added to the environment, and returns once it and
 // its processes are dead. Only then may the caller give up the lease.
 func (s *Supervisor) Run(lease Lease, env []string) (Result, error) {
-	path, err := lookPath(s.config.Args[0])
+	path, err := s.lookPath()
 	if err != nil {
 		return Result{}, err
 	}
@@ -172,9 +182,11 @@ func (s *Supervisor) Run(lease Lease, env []string) (Result, error) {
 	if lease.Context().Err() != nil {
 		return Result{Revoked: true}, nil
 	}
-	// Environ keeps only the last value of each variable.
-	env = (&exec.Cmd{Env: slices.Concat(os.Environ(), env)}).Environ()
-	return s.runner.run(s.config, path, env, lease, relay)
+	kept := slices.DeleteFunc(os.Environ(), func(old string) bool {
+		name, _, _ := strings.Cut(old, "=")
+		return slices.ContainsFunc(env, func(added string) bool { return strings.HasPrefix(added, name+"=") })
+	})
+	return s.runner.run(s.config, path, append(kept, env...), lease, relay)
 }
 
 func (s *Supervisor) beginRelay(relay chan os.Signal) error {
@@ -203,9 +215,10 @@ func (s *Supervisor) Close() {
 	s.cancel(nil)
 }
 
-func lookPath(name string) (string, error) {
-	path, err := exec.LookPath(name)
-	if err != nil && !errors.Is(err, exec.ErrDot) { // a "." in PATH is the user's choice
+func (s *Supervisor) lookPath() (string, error) {
+	name := s.config.Args[0]
+	path, err := s.config.LookPath(name)
+	if path == "" { // an error beside a path is about a "." in PATH, which is the user's choice
 		for errors.Unwrap(err) != nil {
 			err = errors.Unwrap(err) // the layers above only repeat the name
 		}

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -37,7 +38,7 @@ const exitRevoked = 75
 func wrap(args []string) int {
 	flags := flag.NewFlagSet("wrap", flag.ExitOnError)
 	lease := &fileLease{}
-	config := Config{Notice: func(text string) { fmt.Fprintln(os.Stderr, text) }}
+	config := Config{LookPath: exec.LookPath, Notice: func(text string) { fmt.Fprintln(os.Stderr, text) }}
 	flags.DurationVar(&lease.ttl, "ttl", time.Hour, "")
 	flags.DurationVar(&config.Grace, "grace", 2*time.Second, "")
 	flags.BoolVar(&config.LeaveBackground, "leave", false, "")

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync" //nolint:depguard // a parser, not a machine
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -32,15 +33,20 @@ const (
 )
 
 var (
-	filler = regexp.MustCompile(`^(?:[\s\p{Z}\x{200B}\x{FEFF},;.…<>→⟨⟩{}$"'“”‘’-]|#[^\r\n]*)*`)
-	title  = regexp.MustCompile(`^(?i:schedule|history|[sh])(?:` + blank + `[\pL\pN_'′]+|['′])?` + blank + `[:=]`)
+	filler = lazily(`^(?:[\s\p{Z}\x{200B}\x{FEFF},;.…<>→⟨⟩{}$"'“”‘’-]|#[^\r\n]*)*`)
+	title  = lazily(`^(?i:schedule|history|[sh])(?:` + blank + `[\pL\pN_'′]+|['′])?` + blank + `[:=]`)
 	// "r1(x)", and "T1: r(x)".
-	verbFirst = regexp.MustCompile(`^(?i)` + verb + blank + `t?(` + number + `)` + inside)
-	txnFirst  = regexp.MustCompile(`^(?i)t(` + number + `)` + blank + `[:.]?` + blank + verb + `\b` + inside)
+	verbFirst = lazily(`^(?i)` + verb + blank + `t?(` + number + `)` + inside)
+	txnFirst  = lazily(`^(?i)t(` + number + `)` + blank + `[:.]?` + blank + verb + `\b` + inside)
 	// A value, as in "w1[x=5]" or "w1(x,5)", has no bearing on any property.
-	itemText = regexp.MustCompile(`^` + blank + `([\pL\pN_][\pL\pM\pN_'′./-]*)` + blank + `(?::?=[^,;]+|,` + blank + `-?[0-9.]+` + blank + `)?$`)
-	word     = regexp.MustCompile(`^[^\s,;]{1,24}`)
+	itemText = lazily(`^` + blank + `([\pL\pN_][\pL\pM\pN_'′./-]*)` + blank + `(?::?=[^,;]+|,` + blank + `-?[0-9.]+` + blank + `)?$`)
+	word     = lazily(`^[^\s,;]{1,24}`)
 )
+
+// lazily spares every other command the compiling of a pattern.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // Parse reads a schedule as the textbooks write it: r1(x), R1[x], r₁(x), r_1(x),
 // read1(x) or T1:R(x), and likewise w, c and a. Spaces, commas, semicolons or
@@ -49,9 +55,9 @@ var (
 // an item, they are all on x. An error is a [*SyntaxError].
 func Parse(text string) (Schedule, error) {
 	p := parser{text: text, ended: map[Txn]Op{}, spelling: map[string]string{}}
-	p.skip(filler)
-	p.skip(title)
-	for p.skip(filler); p.at < len(text); p.skip(filler) {
+	p.skip(filler())
+	p.skip(title())
+	for p.skip(filler()); p.at < len(text); p.skip(filler()) {
 		if problem := p.operation(); problem != "" {
 			return nil, p.fail(problem)
 		}
@@ -82,10 +88,10 @@ func (p *parser) fail(problem string) error {
 // operation reads one operation, or stays put and says what is wrong with it.
 func (p *parser) operation() (problem string) {
 	rest := p.text[p.at:]
-	m := verbFirst.FindStringSubmatch(rest)
+	m := verbFirst().FindStringSubmatch(rest)
 	if m == nil {
-		if m = txnFirst.FindStringSubmatch(rest); m == nil {
-			return fmt.Sprintf("%q is not an operation such as r1(x), w1(x), c1 or a1", word.FindString(rest))
+		if m = txnFirst().FindStringSubmatch(rest); m == nil {
+			return fmt.Sprintf("%q is not an operation such as r1(x), w1(x), c1 or a1", word().FindString(rest))
 		}
 		m[1], m[2] = m[2], m[1]
 	}
@@ -100,9 +106,9 @@ func (p *parser) operation() (problem string) {
 	end, over := p.ended[op.Txn]
 	switch after := strings.TrimLeft(rest[len(whole):], " \t"); {
 	case err != nil:
-		return fmt.Sprintf("the transaction's number in %q is too large", word.FindString(rest))
+		return fmt.Sprintf("the transaction's number in %q is too large", word().FindString(rest))
 	case strings.HasPrefix(after, "("), strings.HasPrefix(after, "["):
-		return fmt.Sprintf("the brackets of %q do not match", word.FindString(rest))
+		return fmt.Sprintf("the brackets of %q do not match", word().FindString(rest))
 	case !access && len(argument) > len("()"):
 		return fmt.Sprintf("only a read or a write takes an item, and %q is neither", whole)
 	case over && (access || ends):
@@ -130,7 +136,7 @@ func (p *parser) item(op, argument string) (item, problem string) {
 		}
 		return "x", ""
 	}
-	m := itemText.FindStringSubmatch(argument[1 : len(argument)-1])
+	m := itemText().FindStringSubmatch(argument[1 : len(argument)-1])
 	if m == nil {
 		return "", fmt.Sprintf("%q should name one item, as in r1(x)", op)
 	}
