@@ -169,6 +169,9 @@ func (m *Machine[P]) tellOthers(env protocol.Env[Message[P]], msg Message[P]) {
 	}
 }
 
+// Spread reports whether every member is known to have all of this one's multicasts.
+func (m *Machine[P]) Spread() bool { return m.heldByAll(m.self) == m.has[m.self][m.self] }
+
 // Undelivered is how many multicasts have arrived here and still wait for their turn.
 func (m *Machine[P]) Undelivered() (n int) {
 	for j, have := range m.has[m.self] {

@@ -34,6 +34,8 @@ type Snapshot[S, P any] struct {
 type Part[S, P any] struct {
 	State    S
 	InFlight []InFlight[P] // the state of its incoming channels, in order of arrival
+	// Spoiled says that the process gave up recording, so the snapshot is of no use.
+	Spoiled bool
 }
 
 // InFlight is a message that was sent before the snapshot and received after it.
@@ -114,9 +116,19 @@ func (s *Machine[S, P]) Record(env protocol.Env[Message[S, P]], id ID, state S) 
 // Observe notes a message that the application is taking.
 func (s *Machine[S, P]) Observe(from protocol.ID, payload P) {
 	for i := range s.recording {
-		if r := &s.recording[i]; slices.Contains(r.open, from) {
+		if r := &s.recording[i]; slices.Contains(r.open, from) && !r.part.Spoiled {
 			r.part.InFlight = append(r.part.InFlight, InFlight[P]{from, payload})
 		}
+	}
+}
+
+// Recording reports whether Observe may be keeping messages.
+func (s *Machine[S, P]) Recording() bool { return len(s.recording) > 0 }
+
+// Spoil frees the memory of the recordings under way. They still run to their end.
+func (s *Machine[S, P]) Spoil() {
+	for i := range s.recording {
+		s.recording[i].part = Part[S, P]{Spoiled: true}
 	}
 }
 
