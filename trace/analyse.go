@@ -3,7 +3,6 @@ package trace
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -146,14 +145,14 @@ func (x *Execution) Inversions() []Inversion {
 type Cut []int
 
 // A host's name may hold commas, so an entry ends only at one that follows a number.
-var cutEntry = regexp.MustCompile(`^\s*"?(.+?)"?\s*[:=]\s*(\d+)\s*(?:[,\s]|$)`)
+var cutEntry = lazily(`^\s*"?(.+?)"?\s*[:=]\s*(\d+)\s*(?:[,\s]|$)`)
 
 // ParseCut reads a cut written as the last event of each host, "a:2,b:3", or as
 // a vector clock. A host that is left out has no event in the cut.
 func (x *Execution) ParseCut(text string) (Cut, error) {
 	cut, seen := make(Cut, len(x.Hosts)), map[int]bool{}
 	for rest := strings.Trim(text, "{} "); rest != ""; {
-		m := cutEntry.FindStringSubmatch(rest)
+		m := cutEntry().FindStringSubmatch(rest)
 		if m == nil {
 			return nil, fmt.Errorf("%q is not a cut: give each host's last event, as in a:2,b:3", text)
 		}

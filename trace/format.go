@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -41,9 +40,9 @@ const (
 )
 
 var (
-	clockLine   = regexp.MustCompile(`^(\d+ )?\S+ \{.*\}$`)
-	ownLine     = regexp.MustCompile(`^\d{4}-\S+Z (from=\S+ )?\S+ \{.*\}$`)
-	patternLine = regexp.MustCompile(`\(\?P?<clock>`)
+	clockLine   = lazily(`^(\d+ )?\S+ \{.*\}$`)
+	ownLine     = lazily(`^\d{4}-\S+Z (from=\S+ )?\S+ \{.*\}$`)
+	patternLine = lazily(`\(\?P?<clock>`)
 )
 
 // dialect is how one file is read.
@@ -59,7 +58,7 @@ type dialect struct {
 func (f Format) dialect(text string) (d dialect, err error) {
 	body := strings.TrimLeft(text, " \t\n")
 	first, rest, _ := strings.Cut(body, "\n")
-	if patternLine.MatchString(first) {
+	if patternLine().MatchString(first) {
 		d.header, d.skip = strings.TrimSpace(first), len(text)-len(rest)
 	}
 	d.source = cmp.Or(f.Pattern, d.header)
@@ -128,13 +127,13 @@ func (e *expression) startsOnFirstLine(text string) (found bool) {
 func guessPattern(text string) string {
 	text = strings.TrimSpace(text)
 	for line := range strings.Lines(text[:skipLines(text, 0, 20)]) {
-		if ownLine.MatchString(strings.TrimSpace(line)) {
+		if ownLine().MatchString(strings.TrimSpace(line)) {
 			return Pattern
 		}
 	}
 	first, _, _ := strings.Cut(text, "\n")
 	last := text[strings.LastIndexByte(text, '\n')+1:]
-	if clockLine.MatchString(strings.TrimSpace(last)) && !clockLine.MatchString(strings.TrimSpace(first)) {
+	if clockLine().MatchString(strings.TrimSpace(last)) && !clockLine().MatchString(strings.TrimSpace(first)) {
 		return shiVizPattern
 	}
 	return goVectorPattern

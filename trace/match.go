@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -29,9 +30,14 @@ const (
 // A pattern that opens with .* or \S* can match first only where such a run
 // starts. Saying so keeps the search linear in the length of a line that does not match.
 var (
-	opensWithLine = regexp.MustCompile(`^\(\?P?<\w+>\.[*+]\)`)
-	opensWithWord = regexp.MustCompile(`^\(\?P?<\w+>\\S[*+]\)`)
+	opensWithLine = lazily(`^\(\?P?<\w+>\.[*+]\)`)
+	opensWithWord = lazily(`^\(\?P?<\w+>\\S[*+]\)`)
 )
+
+// lazily keeps compiling out of the start of programs that only record.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 func compile(pattern string) (*expression, error) {
 	const options = regexp2.RE2 | regexp2.Multiline | regexp2.ExplicitCapture
@@ -39,9 +45,9 @@ func compile(pattern string) (*expression, error) {
 		return nil, err // before the rewriting, so that it quotes what the user wrote
 	}
 	switch {
-	case opensWithLine.MatchString(pattern):
+	case opensWithLine().MatchString(pattern):
 		pattern = `(?:\G|^)` + pattern
-	case opensWithWord.MatchString(pattern):
+	case opensWithWord().MatchString(pattern):
 		pattern = `(?:\G|(?<!\S))` + pattern
 	}
 	// Spaces after a clock cannot be seen, so they must not matter.

@@ -44,7 +44,7 @@ func (g *Graph) HTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return pages.ExecuteTemplate(w, "graph.html", struct {
+	return pages().ExecuteTemplate(w, "graph.html", struct {
 		*Graph
 		Image template.HTML
 	}{g, template.HTML(image)}) //nolint:gosec // the canvas has escaped all text

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"sync"
 )
 
 var (
 	//go:embed page.html graph.html
 	templates embed.FS
-	pages     = template.Must(template.ParseFS(templates, "*.html"))
+	pages     = sync.OnceValue(func() *template.Template { return template.Must(template.ParseFS(templates, "*.html")) })
 
 	//go:embed page.css
 	pageCSS string
@@ -69,7 +70,7 @@ func Page(w io.Writer, diagrams ...*Diagram) error {
 	// The page's policy lets this script run and nothing else, whatever a log holds.
 	script := paintJS + pageJS
 	digest := sha256.Sum256([]byte(script))
-	return pages.ExecuteTemplate(w, "page.html", struct {
+	return pages().ExecuteTemplate(w, "page.html", struct {
 		Title, Digest string
 		Style         template.CSS
 		Script        template.JS
