@@ -25,16 +25,18 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "6") // these tests mostly wait for leases
 	testscript.Main(withoutSettings{m}, map[string]func(){
 		"takt": func() { os.Exit(Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) },
-		"etcd": func() { log.Fatal(runEtcd(os.Args[1], os.Args[2])) },
+		"etcd": func() { log.Fatal(runEtcd(os.Args[1], os.Args[2], os.Args[3])) },
 	})
 }
 
-// runEtcd is an etcd with default limits, as its user would have it.
-func runEtcd(clientAddr, peerAddr string) error {
+// runEtcd is an etcd with default limits and mutual TLS.
+func runEtcd(clientAddr, peerAddr, tlsDir string) error {
 	c := embed.NewConfig()
 	c.Dir, c.LogLevel = "etcd", "error"
-	c.ListenClientUrls, c.ListenPeerUrls = []url.URL{{Scheme: "http", Host: clientAddr}}, []url.URL{{Scheme: "http", Host: peerAddr}}
+	c.ListenClientUrls, c.ListenPeerUrls = []url.URL{{Scheme: "https", Host: clientAddr}}, []url.URL{{Scheme: "http", Host: peerAddr}}
 	c.AdvertiseClientUrls, c.AdvertisePeerUrls = c.ListenClientUrls, c.ListenPeerUrls
+	c.ClientTLSInfo.CertFile, c.ClientTLSInfo.KeyFile, c.ClientTLSInfo.TrustedCAFile = tlsDir+"/tls.crt", tlsDir+"/tls.key", tlsDir+"/ca.crt"
+	c.BcryptCost = 4
 	c.InitialCluster = c.InitialClusterFromName(c.Name)
 	etcd, err := embed.StartEtcd(c)
 	if err != nil {
