@@ -22,8 +22,12 @@ type Client struct {
 type Option func(*session.Config)
 
 // TTL is how long the client's locks outlive it if it dies or is cut off, and so
-// also how long an outage it can ride out. The default is 10 seconds.
-func TTL(d time.Duration) Option { return func(c *session.Config) { c.TTL = d } }
+// also how long an outage it can ride out. The default is 10 seconds, or the server's
+// maximum if that is less.
+func TTL(d time.Duration) Option { return func(c *session.Config) { c.TTL, c.ExactTTL = d, true } }
+
+// TTL is the life of the client's lease.
+func (c *Client) TTL() time.Duration { return c.session.TTL() }
 
 func configOf(options []Option) session.Config {
 	config := session.Config{TTL: api.DefaultTTL}

@@ -905,7 +905,9 @@ type Greeting struct {
 	Epoch uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Whether the stream leads to that epoch's coordinator. If so, the stream
 	// ends with the epoch.
-	Coordinating  bool `protobuf:"varint,2,opt,name=coordinating,proto3" json:"coordinating,omitempty"`
+	Coordinating bool `protobuf:"varint,2,opt,name=coordinating,proto3" json:"coordinating,omitempty"`
+	// The longest lease that this server accepts.
+	MaxTtlNs      int64 `protobuf:"varint,3,opt,name=max_ttl_ns,json=maxTtlNs,proto3" json:"max_ttl_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -952,6 +954,13 @@ func (x *Greeting) GetCoordinating() bool {
 		return x.Coordinating
 	}
 	return false
+}
+
+func (x *Greeting) GetMaxTtlNs() int64 {
+	if x != nil {
+		return x.MaxTtlNs
+	}
+	return 0
 }
 
 type Hello struct {
@@ -1840,10 +1849,12 @@ const file_session_proto_rawDesc = "" +
 	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06status\x12+\n" +
 	"\x05sites\x18< \x01(\v2\x13.takt.v1.SitesReplyH\x00R\x05sitesB\x06\n" +
 	"\x04kind\"\t\n" +
-	"\aNothing\"D\n" +
+	"\aNothing\"b\n" +
 	"\bGreeting\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\"\n" +
-	"\fcoordinating\x18\x02 \x01(\bR\fcoordinating\"]\n" +
+	"\fcoordinating\x18\x02 \x01(\bR\fcoordinating\x12\x1c\n" +
+	"\n" +
+	"max_ttl_ns\x18\x03 \x01(\x03R\bmaxTtlNs\"]\n" +
 	"\x05Hello\x12$\n" +
 	"\x05lease\x18\x01 \x01(\v2\x0e.takt.v1.LeaseR\x05lease\x12\x14\n" +
 	"\x05fresh\x18\x02 \x01(\bR\x05fresh\x12\x18\n" +

@@ -932,6 +932,11 @@ func (m *Greeting) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MaxTtlNs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MaxTtlNs))
+		i--
+		dAtA[i] = 0x18
+	}
 	if m.Coordinating {
 		i--
 		if m.Coordinating {
@@ -2172,6 +2177,9 @@ func (m *Greeting) SizeVT() (n int) {
 	}
 	if m.Coordinating {
 		n += 2
+	}
+	if m.MaxTtlNs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MaxTtlNs))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4228,6 +4236,25 @@ func (m *Greeting) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Coordinating = bool(v != 0)
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MaxTtlNs", wireType)
+			}
+			m.MaxTtlNs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MaxTtlNs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

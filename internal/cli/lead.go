@@ -56,7 +56,7 @@ func (c *leadCommand) main(args []string) error {
 		if err := c.supervisor.Check(); err != nil {
 			return err
 		}
-		source, err := openLockSource(c.cmd, c.ttl)
+		source, err := c.open()
 		if err != nil {
 			return err
 		}

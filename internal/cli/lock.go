@@ -109,7 +109,7 @@ func (c *lockCommand) main(args []string) (err error) {
 				return err
 			}
 		}
-		source, err := openLockSource(c.cmd, c.ttl)
+		source, err := c.open()
 		if err != nil {
 			return err
 		}

@@ -58,6 +58,13 @@ func TestMalformedCluster(t *testing.T) {
 	}
 }
 
+func TestDefaultTTLGivesWayToTheServersMaximum(t *testing.T) {
+	slow(t)
+	c := startCluster(t, 1, "--max-ttl", "5s")
+	wantOutput(t, c.Start("takt", "lock", "a", "--", "takt", "locks"), 0, "holds")
+	wantOneMessage(t, c.Start("takt", "lock", "--ttl", "10", "a", "--", "true"), exitUsage, "--max-ttl")
+}
+
 // A run of this job is recorded for a century, which makes it a probe for lost data.
 func runOnce(dir *proctest.Dir) *proctest.Process {
 	return dir.Start("takt", "lock", "--every", "876000h", "job", "--", "mkdir", "ran")

@@ -20,7 +20,11 @@ type lockSource interface {
 
 // openLockSource connects to whatever cmd's flags name.
 func openLockSource(cmd *cobra.Command, ttl time.Duration) (lockSource, error) {
-	c, err := connect(cmd, takt.TTL(ttl))
+	var options []takt.Option
+	if cmd.Flags().Changed("ttl") {
+		options = append(options, takt.TTL(ttl))
+	}
+	c, err := connect(cmd, options...)
 	if err != nil {
 		return nil, err
 	}

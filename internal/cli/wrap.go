@@ -113,6 +113,16 @@ func shellCommand(script string) []string {
 	return []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", script}
 }
 
+// open connects to the source of Locks, which may have a shorter TTL than the default.
+func (w *wrapper) open() (lockSource, error) {
+	source, err := openLockSource(w.cmd, w.ttl)
+	if c, ok := source.(*takt.Client); ok && !w.cmd.Flags().Changed("grace") {
+		w.grace = c.TTL() / 3
+		w.supervisor.SetGrace(w.grace)
+	}
+	return source, err
+}
+
 // options are those that every request for the Lock needs.
 func (w *wrapper) options() []takt.LockOption {
 	return []takt.LockOption{takt.Grace(w.grace), takt.Note(w.note)}

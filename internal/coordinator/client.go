@@ -22,7 +22,7 @@ func (m *Machine) Open(env Env, id protocol.ID, identity string) {
 }
 
 func (m *Machine) greet(c *client) {
-	greeting := &api.Greeting{Epoch: m.known.GetEpoch(), Coordinating: m.term != nil}
+	greeting := &api.Greeting{Epoch: m.known.GetEpoch(), Coordinating: m.term != nil, MaxTtlNs: int64(m.config.MaxTTL)}
 	m.send(c, &api.Reply{Kind: &api.Reply_Greeting{Greeting: greeting}})
 }
 

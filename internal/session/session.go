@@ -26,9 +26,10 @@ import (
 
 // Config is what the options of takt.Connect set.
 type Config struct {
-	TTL time.Duration
-	TLS TLS
-	Err error // of an option
+	TTL      time.Duration
+	ExactTTL bool // it was asked for, so it does not give way to a server's maximum
+	TLS      TLS
+	Err      error // of an option
 }
 
 // servers reads a list of servers, unless an option has failed.
@@ -70,6 +71,7 @@ type opening struct {
 	result   chan error
 	failures []error // the last of each server
 	greeted  bool
+	maxTTL   time.Duration // the coordinator's
 }
 
 // Connect opens a lease with the servers in a comma-separated list.
@@ -103,6 +105,10 @@ func Connect(ctx context.Context, servers string, config Config) (*Session, erro
 	}
 	if err != nil {
 		s.abort()
+		if !config.ExactTTL && opening.maxTTL > 0 && opening.maxTTL < config.TTL {
+			config.TTL = opening.maxTTL
+			return Connect(ctx, servers, config)
+		}
 		return nil, err
 	}
 	return s, nil

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -79,6 +80,11 @@ func (s *Session) carry(ctx context.Context, st *stream) error {
 		s.host.Do(func(env lease.Env) {
 			if s.opening != nil {
 				s.opening.greeted = true
+				for _, reply := range replies.Batch {
+					if greeting := reply.GetGreeting(); greeting.GetCoordinating() {
+						s.opening.maxTTL = time.Duration(greeting.MaxTtlNs)
+					}
+				}
 			}
 			for _, reply := range replies.Batch {
 				s.machine.Receive(env, st.server, lease.Message{Stream: st.number, Reply: reply})

@@ -161,6 +161,9 @@ func (s *Supervisor) route(sig syscall.Signal) {
 // cause Interrupted, but never while the command runs: then they are the command's.
 func (s *Supervisor) Context() context.Context { return s.ctx }
 
+// SetGrace changes Config.Grace for later runs.
+func (s *Supervisor) SetGrace(grace time.Duration) { s.config.Grace = grace }
+
 // Check reports a command that Run would not find.
 func (s *Supervisor) Check() error {
 	_, err := s.lookPath()
