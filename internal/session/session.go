@@ -52,7 +52,7 @@ type Session struct {
 	readers  sync.WaitGroup
 
 	clockOnce sync.Once
-	clock     *timekeeper.Face
+	clock     *timekeeper.Follower // idle, with no source, until Clock
 
 	// The rest belongs to the host's steps.
 	machine  *lease.Machine[listener]
@@ -91,6 +91,7 @@ func Connect(ctx context.Context, servers string, config Config) (*Session, erro
 		Servers: addrs, config: config, finished: make(chan struct{}), opening: opening,
 		streams: map[uint64]*stream{}, deadline: &atomic.Int64{}, changed: make(chan struct{}),
 	}
+	s.clock = timekeeper.Follow(clientPace, nil, nil)
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.host = host.New(-1, (*effects)(s), (*effects)(s))
 	s.host.Do(func(env lease.Env) {
@@ -174,6 +175,7 @@ func (s *Session) Close(beforeRelease func()) error {
 
 func (s *Session) abort() {
 	s.stop(grant.ErrClosed)
+	s.clock.Close()
 	s.host.Stop()
 	for _, st := range s.streams {
 		st.cancel()

@@ -33,11 +33,9 @@ func (s *Session) Clock() *timekeeper.Face {
 				return AnswerOf(asked, reply), err
 			})
 		}
-		f := timekeeper.Follow(clientPace, []timekeeper.Source{{Name: "the coordinator", Ask: ask}}, nil)
-		context.AfterFunc(s.life, f.Close)
-		s.clock = f.Face
+		s.clock.SetSources([]timekeeper.Source{{Name: "the coordinator", Ask: ask}})
 	})
-	return s.clock
+	return s.clock.Face
 }
 
 // AskOwnClock asks a server for its own time.
