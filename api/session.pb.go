@@ -214,6 +214,7 @@ type Request struct {
 	//	*Request_Goodbye
 	//	*Request_Observe
 	//	*Request_Unobserve
+	//	*Request_Turn
 	//	*Request_PlainLock
 	//	*Request_PlainUnlock
 	//	*Request_PlainDowngrade
@@ -350,6 +351,15 @@ func (x *Request) GetUnobserve() *Nothing {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Unobserve); ok {
 			return x.Unobserve
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetTurn() *Nothing {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Turn); ok {
+			return x.Turn
 		}
 	}
 	return nil
@@ -495,6 +505,11 @@ type Request_Unobserve struct {
 	Unobserve *Nothing `protobuf:"bytes,10,opt,name=unobserve,proto3,oneof"`
 }
 
+type Request_Turn struct {
+	// Asks for a turn to report.
+	Turn *Nothing `protobuf:"bytes,19,opt,name=turn,proto3,oneof"`
+}
+
 type Request_PlainLock struct {
 	// As a unary call.
 	PlainLock *PlainLock `protobuf:"bytes,20,opt,name=plain_lock,json=plainLock,proto3,oneof"`
@@ -558,6 +573,8 @@ func (*Request_Observe) isRequest_Kind() {}
 
 func (*Request_Unobserve) isRequest_Kind() {}
 
+func (*Request_Turn) isRequest_Kind() {}
+
 func (*Request_PlainLock) isRequest_Kind() {}
 
 func (*Request_PlainUnlock) isRequest_Kind() {}
@@ -594,6 +611,7 @@ type Reply struct {
 	//	*Reply_Ended
 	//	*Reply_Holders
 	//	*Reply_Done
+	//	*Reply_Turn
 	//	*Reply_Locks
 	//	*Reply_Evict
 	//	*Reply_Leader
@@ -729,6 +747,15 @@ func (x *Reply) GetDone() *Nothing {
 	return nil
 }
 
+func (x *Reply) GetTurn() *Nothing {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Turn); ok {
+			return x.Turn
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetLocks() *LocksReply {
 	if x != nil {
 		if x, ok := x.Kind.(*Reply_Locks); ok {
@@ -815,6 +842,10 @@ type Reply_Done struct {
 	Done *Nothing `protobuf:"bytes,10,opt,name=done,proto3,oneof"`
 }
 
+type Reply_Turn struct {
+	Turn *Nothing `protobuf:"bytes,19,opt,name=turn,proto3,oneof"`
+}
+
 type Reply_Locks struct {
 	Locks *LocksReply `protobuf:"bytes,25,opt,name=locks,proto3,oneof"`
 }
@@ -852,6 +883,8 @@ func (*Reply_Ended) isReply_Kind() {}
 func (*Reply_Holders) isReply_Kind() {}
 
 func (*Reply_Done) isReply_Kind() {}
+
+func (*Reply_Turn) isReply_Kind() {}
 
 func (*Reply_Locks) isReply_Kind() {}
 
@@ -1403,8 +1436,10 @@ type Renewed struct {
 	// Counted from when the request was sent. Zero while an eviction is pending.
 	ValidNs int64 `protobuf:"varint,1,opt,name=valid_ns,json=validNs,proto3" json:"valid_ns,omitempty"`
 	// When to renew next. The coordinator slows its clients as they grow in number.
-	PaceNs        int64    `protobuf:"varint,2,opt,name=pace_ns,json=paceNs,proto3" json:"pace_ns,omitempty"`
-	Resign        []string `protobuf:"bytes,3,rep,name=resign,proto3" json:"resign,omitempty"`
+	PaceNs int64    `protobuf:"varint,2,opt,name=pace_ns,json=paceNs,proto3" json:"pace_ns,omitempty"`
+	Resign []string `protobuf:"bytes,3,rep,name=resign,proto3" json:"resign,omitempty"`
+	// How many clients the coordinator has.
+	Crowd         uint32 `protobuf:"varint,4,opt,name=crowd,proto3" json:"crowd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1458,6 +1493,13 @@ func (x *Renewed) GetResign() []string {
 		return x.Resign
 	}
 	return nil
+}
+
+func (x *Renewed) GetCrowd() uint32 {
+	if x != nil {
+		return x.Crowd
+	}
+	return 0
 }
 
 // Revoked tells a holder to stop and release.
@@ -1803,7 +1845,7 @@ const file_session_proto_rawDesc = "" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xdb\a\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\x83\b\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -1815,7 +1857,8 @@ const file_session_proto_rawDesc = "" +
 	"\agoodbye\x18\b \x01(\v2\x10.takt.v1.NothingH\x00R\agoodbye\x12,\n" +
 	"\aobserve\x18\t \x01(\v2\x10.takt.v1.ObserveH\x00R\aobserve\x120\n" +
 	"\tunobserve\x18\n" +
-	" \x01(\v2\x10.takt.v1.NothingH\x00R\tunobserve\x123\n" +
+	" \x01(\v2\x10.takt.v1.NothingH\x00R\tunobserve\x12&\n" +
+	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x123\n" +
 	"\n" +
 	"plain_lock\x18\x14 \x01(\v2\x12.takt.v1.PlainLockH\x00R\tplainLock\x128\n" +
 	"\fplain_unlock\x18\x15 \x01(\v2\x13.takt.v1.PlainGrantH\x00R\vplainUnlock\x12>\n" +
@@ -1830,7 +1873,7 @@ const file_session_proto_rawDesc = "" +
 	"\bhandover\x18\x1c \x01(\v2\x18.takt.v1.HandoverRequestH\x00R\bhandover\x120\n" +
 	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06status\x12-\n" +
 	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sitesB\x06\n" +
-	"\x04kind\"\x9a\x05\n" +
+	"\x04kind\"\xc2\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\agranted\x18\x02 \x01(\v2\x10.takt.v1.GrantedH\x00R\agranted\x12)\n" +
@@ -1842,7 +1885,8 @@ const file_session_proto_rawDesc = "" +
 	"\x05ended\x18\b \x01(\v2\x10.takt.v1.FailureH\x00R\x05ended\x12,\n" +
 	"\aholders\x18\t \x01(\v2\x10.takt.v1.HoldersH\x00R\aholders\x12&\n" +
 	"\x04done\x18\n" +
-	" \x01(\v2\x10.takt.v1.NothingH\x00R\x04done\x12+\n" +
+	" \x01(\v2\x10.takt.v1.NothingH\x00R\x04done\x12&\n" +
+	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x12+\n" +
 	"\x05locks\x18\x19 \x01(\v2\x13.takt.v1.LocksReplyH\x00R\x05locks\x12+\n" +
 	"\x05evict\x18\x1a \x01(\v2\x13.takt.v1.EvictReplyH\x00R\x05evict\x12.\n" +
 	"\x06leader\x18\x1b \x01(\v2\x14.takt.v1.LeaderReplyH\x00R\x06leader\x12.\n" +
@@ -1891,11 +1935,12 @@ const file_session_proto_rawDesc = "" +
 	"\x05lease\x18\x04 \x01(\x06R\x05lease\"D\n" +
 	"\x06Queued\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\"\n" +
-	"\rsince_unix_us\x18\x02 \x01(\x03R\vsinceUnixUs\"U\n" +
+	"\rsince_unix_us\x18\x02 \x01(\x03R\vsinceUnixUs\"k\n" +
 	"\aRenewed\x12\x19\n" +
 	"\bvalid_ns\x18\x01 \x01(\x03R\avalidNs\x12\x17\n" +
 	"\apace_ns\x18\x02 \x01(\x03R\x06paceNs\x12\x16\n" +
-	"\x06resign\x18\x03 \x03(\tR\x06resign\"-\n" +
+	"\x06resign\x18\x03 \x03(\tR\x06resign\x12\x14\n" +
+	"\x05crowd\x18\x04 \x01(\rR\x05crowd\"-\n" +
 	"\aRevoked\x12\"\n" +
 	"\x03why\x18\x01 \x01(\v2\x10.takt.v1.FailureR\x03why\"L\n" +
 	"\aFailure\x12'\n" +
@@ -1994,42 +2039,44 @@ var file_session_proto_depIdxs = []int32{
 	5,  // 8: takt.v1.Request.goodbye:type_name -> takt.v1.Nothing
 	15, // 9: takt.v1.Request.observe:type_name -> takt.v1.Observe
 	5,  // 10: takt.v1.Request.unobserve:type_name -> takt.v1.Nothing
-	17, // 11: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
-	18, // 12: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
-	18, // 13: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
-	19, // 14: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
-	20, // 15: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
-	21, // 16: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
-	22, // 17: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
-	23, // 18: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
-	24, // 19: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
-	10, // 20: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	11, // 21: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	14, // 22: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	12, // 23: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	13, // 24: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	6,  // 25: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	14, // 26: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	16, // 27: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 28: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	25, // 29: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	26, // 30: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	27, // 31: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	28, // 32: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	29, // 33: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
-	8,  // 34: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	30, // 35: takt.v1.Stake.space:type_name -> takt.v1.Space
-	14, // 36: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 37: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	30, // 38: takt.v1.Observe.space:type_name -> takt.v1.Space
-	31, // 39: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	8,  // 40: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	9,  // 41: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	5,  // 11: takt.v1.Request.turn:type_name -> takt.v1.Nothing
+	17, // 12: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
+	18, // 13: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
+	18, // 14: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
+	19, // 15: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
+	20, // 16: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
+	21, // 17: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
+	22, // 18: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
+	23, // 19: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
+	24, // 20: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	10, // 21: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	11, // 22: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	14, // 23: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	12, // 24: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	13, // 25: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	6,  // 26: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	14, // 27: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	16, // 28: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 29: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	5,  // 30: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
+	25, // 31: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	26, // 32: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	27, // 33: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	28, // 34: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	29, // 35: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	8,  // 36: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	30, // 37: takt.v1.Stake.space:type_name -> takt.v1.Space
+	14, // 38: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 39: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	30, // 40: takt.v1.Observe.space:type_name -> takt.v1.Space
+	31, // 41: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	8,  // 42: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	9,  // 43: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -2050,6 +2097,7 @@ func file_session_proto_init() {
 		(*Request_Goodbye)(nil),
 		(*Request_Observe)(nil),
 		(*Request_Unobserve)(nil),
+		(*Request_Turn)(nil),
 		(*Request_PlainLock)(nil),
 		(*Request_PlainUnlock)(nil),
 		(*Request_PlainDowngrade)(nil),
@@ -2072,6 +2120,7 @@ func file_session_proto_init() {
 		(*Reply_Ended)(nil),
 		(*Reply_Holders)(nil),
 		(*Reply_Done)(nil),
+		(*Reply_Turn)(nil),
 		(*Reply_Locks)(nil),
 		(*Reply_Evict)(nil),
 		(*Reply_Leader)(nil),

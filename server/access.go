@@ -48,7 +48,7 @@ func mayCall(id auth.Identity, request any) error {
 // maySend is mayCall for a request on a session's stream.
 func maySend(id auth.Identity, request *api.Request) error {
 	switch r := request.Kind.(type) {
-	case *api.Request_Hello, *api.Request_Reported, *api.Request_Renew, *api.Request_Goodbye,
+	case *api.Request_Hello, *api.Request_Turn, *api.Request_Reported, *api.Request_Renew, *api.Request_Goodbye,
 		*api.Request_Release, *api.Request_Downgrade, *api.Request_Unobserve: // these concern only its own lease
 		return id.May(auth.ReadOnly)
 	case *api.Request_Observe:

@@ -14,6 +14,7 @@ import (
 type recovery struct {
 	unreported int
 	frozen     map[scope]*freeze
+	turns      turns
 	nested     []*request // whose outer locks may not have been reported yet
 }
 
@@ -129,6 +130,7 @@ func (t *term) stopAwaiting(l *lease) {
 		t.thaw(s)
 	}
 	t.recovery.unreported--
+	t.endTurns(1)
 	t.finishRecovery()
 }
 

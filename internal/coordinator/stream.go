@@ -89,7 +89,8 @@ func (t *term) renewStream(l *lease, id uint64) {
 	// Clients renew less often as they grow in number, so that renewals cost at most
 	// about 5,000 messages a second.
 	const perStream = 200 * time.Microsecond
-	renewed := &api.Renewed{PaceNs: int64(min(max(time.Duration(t.streams)*perStream, l.ttl()/10), l.ttl()/4))}
+	crowd := max(t.streams, t.recovery.unreported)
+	renewed := &api.Renewed{PaceNs: int64(min(max(time.Duration(crowd)*perStream, l.ttl()/10), l.ttl()/4)), Crowd: uint32(crowd)}
 	if t.extend(l) {
 		renewed.ValidNs = api.Trusted(l.ttl())
 	}

@@ -72,6 +72,7 @@ func (t *term) tick() {
 	t.alarms.ring(t.now())
 	t.lapseIdleClaims()
 	t.tellPlaces()
+	t.endTurns(maxTurns)
 	t.log.Confirm() // serves the renewals, and finds out if the term is over
 }
 
@@ -99,6 +100,8 @@ func (t *term) onStream(c *client, request *api.Request) {
 		t.downgrade(l.requests[request.Id])
 	case *api.Request_Renew:
 		t.renewStream(l, request.Id)
+	case *api.Request_Turn:
+		t.awaitTurn(c)
 	case *api.Request_Reported:
 		t.reported(l)
 		t.renewStream(l, request.Id)

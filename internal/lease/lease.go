@@ -79,11 +79,15 @@ type Machine[O any] struct {
 	lastID uint64
 
 	term
-	links    []link // one to each server, and last the relayed one
-	current  *link  // that leads to the coordinator, or nil
-	lostAt   time.Duration
-	streams  uint64
-	relayVia int
+	links     []link // one to each server, and last the relayed one
+	current   *link  // that leads to the coordinator, or nil
+	lostAt    time.Duration
+	streams   uint64
+	relayVia  int
+	relayFrom time.Duration
+
+	crowd      int  // how many clients the coordinator last said that it had
+	unreported bool // whether it awaits its turn to report on the current link
 
 	requests      map[uint64]*Request[O]
 	subscriptions map[uint64]*subscription[O]
@@ -184,6 +188,8 @@ func (m *Machine[O]) onReply(reply *api.Reply) {
 	switch kind := reply.Kind.(type) {
 	case *api.Reply_Renewed:
 		m.renewed(time.Duration(reply.Id), kind.Renewed)
+	case *api.Reply_Turn:
+		m.finishReport()
 	case *api.Reply_Ended:
 		m.end(kind.Ended)
 	case *api.Reply_Holders:
@@ -241,8 +247,9 @@ func (m *Machine[O]) renew(request *api.Request) {
 
 func (m *Machine[O]) renewed(sent time.Duration, renewed *api.Renewed) {
 	m.unanswered, m.current.backoff = never, 0
-	m.pace = time.Duration(renewed.PaceNs)
+	m.pace, m.crowd = time.Duration(renewed.PaceNs), int(renewed.Crowd)
 	if renewed.ValidNs == 0 {
+		m.finishReport() // only then is it told which eviction to acknowledge
 		return
 	}
 	m.deadline, m.nextGrace = sent+time.Duration(renewed.ValidNs), m.longestGrace

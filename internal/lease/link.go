@@ -66,7 +66,10 @@ func (m *Machine[O]) hangUp(l *link) {
 
 func (m *Machine[O]) forget(l *link) {
 	if l == m.current {
-		m.current, m.lostAt, m.unanswered = nil, m.env.Now(), never
+		m.current, m.lostAt, m.unanswered, m.unreported = nil, m.env.Now(), never, false
+		if l != m.relayed() {
+			m.relayFrom = m.lostAt + m.spread()
+		}
 		m.hurry()
 	}
 	longest := searchingBackoff
@@ -74,14 +77,14 @@ func (m *Machine[O]) forget(l *link) {
 		longest = servedBackoff
 	}
 	l.backoff = min(max(2*l.backoff, firstBackoff), longest)
-	l.stream, l.greeting, l.since = 0, nil, m.env.Now()+l.backoff
+	l.stream, l.greeting, l.since = 0, nil, m.env.Now()+l.backoff+m.stagger()
 }
 
 // hurry ends the waits before redialling, since the cluster has changed.
 func (m *Machine[O]) hurry() {
 	for i := range m.links {
 		if l := &m.links[i]; l.stream == 0 {
-			l.since, l.backoff = m.env.Now(), 0
+			l.since, l.backoff = m.env.Now()+m.stagger(), 0
 		}
 	}
 }
@@ -105,7 +108,7 @@ func (m *Machine[O]) latestEpoch() uint64 {
 func (m *Machine[O]) steer() {
 	patience := max(m.config.TTL/4, relayAfter)
 	// A long report takes the coordinator a while to read.
-	silence := patience + time.Duration(len(m.requests))*10*time.Microsecond
+	silence := patience + m.spread() + time.Duration(len(m.requests))*10*time.Microsecond
 	if m.unanswered != never && m.due(m.unanswered+silence) {
 		for i := range m.links {
 			m.hangUp(&m.links[i]) // whatever silenced one may have silenced all
@@ -144,10 +147,7 @@ func (m *Machine[O]) follow(l *link) {
 	m.current, m.epoch = l, l.greeting.Epoch
 	m.attempt++
 	m.send(&api.Request{Kind: &api.Request_Hello{Hello: &api.Hello{Lease: m.lease, Fresh: !m.welcomed, Attempt: m.attempt}}})
-	if m.welcomed {
-		m.sendAll()
-	}
-	m.renew(&api.Request{Kind: &api.Request_Reported{Reported: &api.Nothing{}}})
+	m.beginReport()
 	if m.closing {
 		m.sayGoodbye()
 	}
@@ -157,7 +157,7 @@ func (m *Machine[O]) follow(l *link) {
 // or that it cannot reach.
 func (m *Machine[O]) tryRelay() {
 	relayed := m.relayed()
-	if relayed.stream != 0 || !m.due(relayed.since) {
+	if relayed.stream != 0 || !m.due(max(relayed.since, m.relayFrom)) {
 		return
 	}
 	for _, l := range m.direct() {

@@ -13,6 +13,7 @@ type subscription[O any] struct {
 // whether or not the holders have changed.
 func (m *Machine[O]) Observe(env Env, owner O, what *api.Observe) uint64 {
 	m.begin(env)
+	m.finishReport()
 	m.lastID++
 	m.subscriptions[m.lastID] = &subscription[O]{owner: owner, what: what}
 	if m.welcomed {

@@ -41,6 +41,7 @@ type ack struct {
 // Acquire asks for a lock. It ends in Granted or Refused, unless it is released first.
 func (m *Machine[O]) Acquire(env Env, r *Request[O]) {
 	m.begin(env)
+	m.finishReport()
 	m.lastID++
 	r.id = m.lastID
 	m.requests[r.id] = r
@@ -55,6 +56,7 @@ func (m *Machine[O]) Acquire(env Env, r *Request[O]) {
 // the lock, so it frees a grant that is on its way and never a later one.
 func (m *Machine[O]) Release(env Env, r *Request[O]) {
 	m.begin(env)
+	m.finishReport()
 	m.release(r.id)
 }
 
@@ -73,6 +75,7 @@ func (m *Machine[O]) release(id uint64) {
 // Downgrade makes an exclusive hold shared.
 func (m *Machine[O]) Downgrade(env Env, r *Request[O]) {
 	m.begin(env)
+	m.finishReport()
 	if m.requests[r.id] != nil {
 		r.downgraded = true
 		m.send(&api.Request{Id: r.id, Kind: downgradeKind})
