@@ -15,7 +15,7 @@ import (
 // is enough for a whole program.
 type Client struct {
 	session *session.Session
-	leading sync.RWMutex // read-locked by each Lead function while it runs
+	leading sync.RWMutex // read-locked by each Lead function while it runs, and by each group
 }
 
 // Option changes how [Connect] connects.

@@ -1044,7 +1044,9 @@ type EvictRequest struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// Only the holder with this token. Without it, every holder of the lock, or
 	// if there is none, the leader of that name.
-	Token         uint64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
+	Token uint64 `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
+	// SPACE_GROUP drops a member of the group of that name.
+	Space         Space `protobuf:"varint,3,opt,name=space,proto3,enum=takt.v1.Space" json:"space,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1091,6 +1093,13 @@ func (x *EvictRequest) GetToken() uint64 {
 		return x.Token
 	}
 	return 0
+}
+
+func (x *EvictRequest) GetSpace() Space {
+	if x != nil {
+		return x.Space
+	}
+	return Space_SPACE_LOCK
 }
 
 type EvictReply struct {
@@ -1523,10 +1532,11 @@ const file_locks_proto_rawDesc = "" +
 	"\bpriority\x18\n" +
 	" \x01(\x05R\bpriority\x12\x18\n" +
 	"\aevicted\x18\v \x01(\bR\aevicted\x12\x16\n" +
-	"\x06inside\x18\f \x03(\x04R\x06inside\"8\n" +
+	"\x06inside\x18\f \x03(\x04R\x06inside\"^\n" +
 	"\fEvictRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x04R\x05token\"6\n" +
+	"\x05token\x18\x02 \x01(\x04R\x05token\x12$\n" +
+	"\x05space\x18\x03 \x01(\x0e2\x0e.takt.v1.SpaceR\x05space\"6\n" +
 	"\n" +
 	"EvictReply\x12(\n" +
 	"\aevicted\x18\x01 \x03(\v2\x0e.takt.v1.PartyR\aevicted\"\x96\x02\n" +
@@ -1613,16 +1623,17 @@ var file_locks_proto_depIdxs = []int32{
 	14, // 10: takt.v1.LockInfo.waiters:type_name -> takt.v1.Party
 	23, // 11: takt.v1.Party.since:type_name -> google.protobuf.Timestamp
 	22, // 12: takt.v1.Party.age:type_name -> google.protobuf.Duration
-	14, // 13: takt.v1.EvictReply.evicted:type_name -> takt.v1.Party
-	22, // 14: takt.v1.CampaignRequest.ttl:type_name -> google.protobuf.Duration
-	22, // 15: takt.v1.CampaignRequest.wait:type_name -> google.protobuf.Duration
-	22, // 16: takt.v1.LeaderRequest.wait:type_name -> google.protobuf.Duration
-	14, // 17: takt.v1.LeaderReply.leader:type_name -> takt.v1.Party
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	0,  // 13: takt.v1.EvictRequest.space:type_name -> takt.v1.Space
+	14, // 14: takt.v1.EvictReply.evicted:type_name -> takt.v1.Party
+	22, // 15: takt.v1.CampaignRequest.ttl:type_name -> google.protobuf.Duration
+	22, // 16: takt.v1.CampaignRequest.wait:type_name -> google.protobuf.Duration
+	22, // 17: takt.v1.LeaderRequest.wait:type_name -> google.protobuf.Duration
+	14, // 18: takt.v1.LeaderReply.leader:type_name -> takt.v1.Party
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_locks_proto_init() }

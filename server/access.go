@@ -38,6 +38,9 @@ func mayCall(id auth.Identity, request any) error {
 	case *api.RenewRequest, *api.UnlockRequest, *api.DowngradeRequest, *api.CloseRequest:
 		return id.May(auth.Client)
 	case *api.EvictRequest:
+		if r.Space == api.Space_SPACE_GROUP { // members report those that they cannot reach
+			return id.May(auth.Client, r.Name)
+		}
 		return id.May(auth.Admin, r.Name)
 	case *api.HandoverRequest:
 		return id.May(auth.Admin, r.Name)

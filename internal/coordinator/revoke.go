@@ -27,6 +27,9 @@ func (t *term) evict(r *request, why *api.Failure) {
 
 func (t *term) evictByName(c *client, request *api.EvictRequest) {
 	keys := []locks.Key{{Name: request.Name}, leaderKey(request.Name)}
+	if request.Space != api.Space_SPACE_LOCK {
+		keys = []locks.Key{{Space: uint32(request.Space), Name: request.Name}}
+	}
 	t.whenKnown(func() {
 		if !t.present(c) {
 			return

@@ -174,7 +174,7 @@ func (n *Node) handle(env member.Env, e member.Event) {
 		g.Failf("%d got event %d", n.ID, e.Kind)
 	case member.Installed:
 		n.views[fmt.Sprint(*e.View)] = true
-	case member.Proposed:
+	case member.Proposed, member.Credited:
 	}
 }
 

@@ -174,10 +174,15 @@ func (m *Machine) credit(env Env, it item) {
 	switch n := c.window.Read(len(it.payload.Data)); {
 	case n == 0 || m.contacts[c.ID] != c || c.Left:
 	case c.ID == m.self():
-		c.window.Credit(n)
+		m.takeCredit(c, n)
 	default:
 		env.Send(c.ID, Message{Kind: Credit, Life: c.Life, Bytes: n})
 	}
+}
+
+func (m *Machine) takeCredit(from *contact, n int) {
+	from.window.Credit(n)
+	m.Events.Emit(Event{Kind: Credited})
 }
 
 // GiveState answers StateWanted.

@@ -85,6 +85,7 @@ const (
 	Recorded                         // Ticket's Snapshot is complete
 	Proposed                         // Peers has changed
 	Installed                        // View is the new view
+	Credited                         // a member has read, so a send that was refused may now succeed
 	Unreachable                      // the service should drop Peer
 	Replaced                         // a later life has this one's place on the list
 	StateTooBig                      // the state that this member needs is over MaxState
@@ -200,7 +201,7 @@ func (m *Machine) Receive(env Env, from protocol.ID, msg Message) {
 		m.onReady(env, c, msg.View)
 	case Credit:
 		if c != nil && msg.Life == m.config.Self.Life {
-			c.window.Credit(msg.Bytes)
+			m.takeCredit(c, msg.Bytes)
 		}
 	case Ping:
 	case tick:
