@@ -35,11 +35,12 @@ type Config struct {
 	List []string
 
 	// These must be the same at every member.
-	Locks    mutex.Algorithm
-	Fair     bool
-	Election election.Algorithm
-	Order    multicast.Order
-	Window   int // how many bytes a member may have sent to another that it has not read
+	Locks     mutex.Algorithm
+	Fair      bool
+	Election  election.Algorithm
+	Order     multicast.Order
+	Averaging bool // the group keeps time by averaging, not by Berkeley
+	Window    int  // how many bytes a member may have sent to another that it has not read
 
 	// Lease is the time scale of failures. On a fixed list it is how long a vote
 	// lasts, and must be the same everywhere. With a service, it is how long a member
@@ -89,6 +90,7 @@ const (
 	Unreachable                      // the service should drop Peer
 	Replaced                         // a later life has this one's place on the list
 	StateTooBig                      // the state that this member needs is over MaxState
+	Timed                            // Clock has changed
 )
 
 // Machine is one life of one member.
@@ -117,6 +119,9 @@ type Machine struct {
 	retrying bool // a timer is set for entries that are held back
 	offices  map[string]*office
 	inbox    inbox
+
+	time        *timekeeping // nil until it is started
+	clockWanted bool         // it starts with the first proposal
 }
 
 // contact is what a member keeps about one life of a peer.
@@ -193,6 +198,8 @@ func (m *Machine) Receive(env Env, from protocol.ID, msg Message) {
 		m.receiveInView(env, from, msg)
 	case Elect:
 		m.onElect(env, from, msg.Ballot)
+	case Time, Daemon:
+		m.onTime(env, from, msg)
 	case Roster:
 		m.onRoster(env, from, msg.Roster)
 	case Reported:

@@ -8,6 +8,7 @@ import (
 	"github.com/takt/takt/protocol/multicast"
 	"github.com/takt/takt/protocol/mutex"
 	"github.com/takt/takt/protocol/snapshot"
+	"github.com/takt/takt/protocol/timesync"
 )
 
 // Kind is the sort of a [Message].
@@ -24,6 +25,8 @@ const (
 	Reported                   // Report
 	Ready                      // View
 	Credit                     // Bytes that the sender has read from this Life of the receiver
+	Time                       // Time
+	Daemon                     // Ballot: the election of the daemon that keeps the time
 	Ping
 	tick
 	retry
@@ -41,6 +44,7 @@ type Message struct {
 	Report *Report
 	Life   uint64
 	Bytes  int
+	Time   timesync.Message
 }
 
 // Ballot is a message of the election of one name.
@@ -66,7 +70,9 @@ func (p Payload) String() string {
 
 // Expendable reports whether a link may lose the message. Such messages are sent
 // on a timer, so they would pile up for a peer that is down.
-func (m Message) Expendable() bool { return m.Kind == Elect || m.Kind == Ping }
+func (m Message) Expendable() bool {
+	return m.Kind == Elect || m.Kind == Ping || m.Kind == Time || m.Kind == Daemon
+}
 
 func (m Message) String() string {
 	switch m.Kind {
@@ -74,11 +80,11 @@ func (m Message) String() string {
 		return m.Lock.String()
 	case Cast:
 		return m.Cast.String()
-	case Coordinate, Elect:
+	case Coordinate, Elect, Daemon:
 		return m.Ballot.Message.String()
 	}
 	names := map[Kind]string{
-		State: "STATE", Roster: "ROSTER", Reported: "REPORT", Ready: "READY", Credit: "CREDIT", Ping: "PING",
+		State: "STATE", Roster: "ROSTER", Reported: "REPORT", Ready: "READY", Credit: "CREDIT", Ping: "PING", Time: "TIME",
 		tick: "tick", retry: "retry", admit: "admit",
 	}
 	return names[m.Kind]

@@ -118,6 +118,7 @@ func (m *Machine) Propose(env Env, p Proposal) {
 	m.meet(p.Peers)
 	m.report(env, p)
 	m.electAmong(env, idsOf(p.Peers))
+	m.keepTimeAmong(env, idsOf(p.Peers))
 }
 
 func (m *Machine) report(env Env, p Proposal) {
