@@ -19,6 +19,7 @@ import (
 	"github.com/takt/takt/protocol/election"
 	"github.com/takt/takt/protocol/multicast"
 	"github.com/takt/takt/protocol/mutex"
+	"github.com/takt/takt/trace"
 )
 
 // Config describes one member of a group. It needs a Name, and either Peers or Client.
@@ -67,6 +68,9 @@ type Config struct {
 
 	// Logger is told of refused and unreachable peers. The default is [slog.Default].
 	Logger *slog.Logger
+	// Trace, if set, records every message that this member exchanges with the others,
+	// with the first 40 characters of any data. Close it after the group.
+	Trace *trace.Recorder
 }
 
 // Order is a promise about the order in which multicasts are delivered.

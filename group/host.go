@@ -35,7 +35,7 @@ func (e *effects) Send(to protocol.ID, m member.Message) {
 	if !known {
 		return
 	}
-	e.frame = encode(e.frame[:0], &m)
+	e.frame = encode(e.config.stamp(e.frame[:0], &m, peer.Addr), &m)
 	e.links.Send(linkTo(peer), e.frame, m.Expendable())
 	e.sent.Add(1)
 	if cap(e.frame) > window {
@@ -108,7 +108,8 @@ func (a *arrivals) Receive(from mesh.Peer, frames [][]byte) error {
 		batches.Put(pooled)
 	}()
 	for i, frame := range frames {
-		if err := decode(frame, &batch[i]); err != nil {
+		_, message := cutStamp(frame)
+		if err := decode(message, &batch[i]); err != nil {
 			a.config.Logger.Warn("takt: dropped a connection", "group", a.config.Name, "peer", from.Addr, "cause", err)
 			return err
 		}
@@ -120,6 +121,7 @@ func (a *arrivals) Receive(from mesh.Peer, frames [][]byte) error {
 		}
 		a.machine.Deadline = (*Group)(a).deadline()
 		for i := range batch {
+			a.config.recordReceipt(frames[i], &batch[i])
 			a.machine.Receive(env, id, batch[i])
 		}
 	})
