@@ -35,14 +35,14 @@ func (a due) before(b due) bool { return a.at < b.at || a.at == b.at && a.order 
 func (a *agenda[M]) empty() bool            { return len(a.heap) == 0 }
 func (a *agenda[M]) soonest() time.Duration { return a.heap[0].at }
 
-func (a *agenda[M]) add(at time.Duration, it item[M]) {
+// add returns the place of a new item, all of which the caller must set.
+func (a *agenda[M]) add(at time.Duration) *item[M] {
 	a.added++
 	d := due{at: at, order: a.added}
 	if n := len(a.free); n > 0 {
 		d.slot, a.free = a.free[n-1], a.free[:n-1]
-		a.items[d.slot] = it
 	} else {
-		d.slot, a.items = int32(len(a.items)), append(a.items, it)
+		d.slot, a.items = int32(len(a.items)), append(a.items, item[M]{})
 	}
 	i := len(a.heap)
 	a.heap = append(a.heap, d)
@@ -50,9 +50,11 @@ func (a *agenda[M]) add(at time.Duration, it item[M]) {
 		a.heap[i] = a.heap[(i-1)/2]
 	}
 	a.heap[i] = d
+	return &a.items[d.slot]
 }
 
-func (a *agenda[M]) take() (time.Duration, item[M]) {
+// take removes the first item, which stays in its slot until that is recycled.
+func (a *agenda[M]) take() due {
 	first, n := a.heap[0], len(a.heap)-1
 	last, i := a.heap[n], 0
 	for c := 1; c < n; c = 2*i + 1 {
@@ -66,9 +68,7 @@ func (a *agenda[M]) take() (time.Duration, item[M]) {
 	}
 	a.heap[i] = last
 	a.heap = a.heap[:n]
-
-	it := a.items[first.slot]
-	a.items[first.slot] = item[M]{}
-	a.free = append(a.free, first.slot)
-	return first.at, it
+	return first
 }
+
+func (a *agenda[M]) recycle(slot int32) { a.free = append(a.free, slot) }

@@ -72,7 +72,7 @@ func (w *World[M]) carry(l *link, it *item[M]) {
 		l.lastArrival = at
 	}
 	w.inFlight++
-	w.agenda.add(at, *it)
+	*w.agenda.add(at) = *it
 }
 
 // Delay adds d to each message sent from one process to another from now on.

@@ -110,7 +110,7 @@ func overtaking[M any](s *lab.State[*User[M]]) error {
 }
 
 func measure[M any](users []*User[M], messageTime time.Duration) []lab.Figure {
-	var visits []visit
+	visits := make([]visit, 0, len(users)*users[0].served)
 	messages := 0
 	for _, u := range users {
 		visits, messages = append(visits, u.visits...), messages+u.port.sent

@@ -142,13 +142,18 @@ func (u *User[M]) ask(env protocol.Env[Envelope[M]]) {
 }
 
 func (u *User[M]) hear(theirs []int32) {
-	copied := false
+	ahead, behind := false, false
 	for i, count := range theirs {
-		if count > u.heard[i] {
-			if !copied {
-				u.heard, copied = slices.Clone(u.heard), true
-			}
-			u.heard[i] = count
+		ahead, behind = ahead || count > u.heard[i], behind || count < u.heard[i]
+	}
+	switch {
+	case ahead && behind:
+		merged := make([]int32, len(theirs))
+		for i, count := range theirs {
+			merged[i] = max(count, u.heard[i])
 		}
+		u.heard = merged
+	case ahead:
+		u.heard = theirs
 	}
 }
