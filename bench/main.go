@@ -32,6 +32,7 @@ var suites = []suite{
 	traceSuite,
 	webSuite,
 	timeSuite,
+	labSuite,
 }
 
 // roles are the processes that a suite can start from this binary, with
