@@ -14,6 +14,7 @@ import (
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/auth"
+	"github.com/takt/takt/internal/coordinator"
 	"github.com/takt/takt/internal/proctest"
 	"github.com/takt/takt/internal/testenv"
 )
@@ -21,11 +22,15 @@ import (
 // rideOut checks that a holder and its queue notice nothing of a fault.
 func rideOut(t *testing.T, c *processCluster, fault func()) {
 	t.Helper()
-	const ttl = "1m" // a loaded machine restarts servers slowly
-	all := []*proctest.Process{c.Start("takt", "lock", "--ttl", ttl, "a", "-c", untilFinish)}
+	// A loaded machine restarts servers slowly. The shorter lease gets claims, and so has to
+	// report to the next coordinator; the longer one's requests are journalled. A waiter with a
+	// claim keeps its place only once it has been told it, which we cannot see, so it comes last.
+	claims, journalled := coordinator.MaxClaimTTL.String(), "1m"
+	ttls := []string{claims, journalled, journalled, claims}
+	all := []*proctest.Process{c.Start("takt", "lock", "--ttl", ttls[0], "a", "-c", untilFinish)}
 	token := c.Read("started")
 	for i := 1; i <= 3; i++ {
-		all = append(all, c.Start("takt", "lock", "--ttl", ttl, "a", "-c",
+		all = append(all, c.Start("takt", "lock", "--ttl", ttls[i], "a", "-c",
 			fmt.Sprintf("test -e finish -a $TAKT_TOKEN -gt %s && printf %d >>order", token, i)))
 		c.awaitQueue("a", i)
 	}
