@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/takt/takt"
+	"github.com/takt/takt/group"
+	"github.com/takt/takt/internal/testenv"
 )
 
 var timeSuite = suite{
@@ -16,6 +18,7 @@ or 10,000,000 a second. Latencies are for 1,000 readings, so their microseconds 
 	rows: []row{
 		clockRow("now", "1 worker reads the cluster's time", 1, clusterClock),
 		clockRow("now-parallel", "2 workers read it through one client", 2, clusterClock),
+		clockRow("now-group", "1 of 3 members reads its group's time", 1, groupClock),
 	},
 }
 
@@ -25,6 +28,18 @@ type clockReader func() (takt.Time, error)
 func clusterClock(ctx context.Context, r *rig) (clockReader, error) {
 	c, err := r.taktClient(ctx)
 	return c.Now, err
+}
+
+func groupClock(ctx context.Context, r *rig) (clockReader, error) {
+	addrs, err := testenv.FreeAddrs(members)
+	var g *group.Group
+	for _, addr := range addrs {
+		if g, err = group.Join(ctx, group.Config{Name: "time", Listen: addr, Peers: addrs}); err != nil {
+			break
+		}
+		r.closeAfterRow(g)
+	}
+	return g.Now, err
 }
 
 func clockRow(name, about string, workers int, open func(context.Context, *rig) (clockReader, error)) row {

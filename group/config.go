@@ -44,6 +44,7 @@ type Config struct {
 	Locks    LockAlgorithm
 	Fair     bool // grant RicartAgrawala's locks strictly in the order of the requests
 	Election ElectionAlgorithm
+	Time     TimeAlgorithm
 	// TTL, on a fixed list, is how long a dead leader is waited for; it is 3 seconds by
 	// default. With Client, the client's TTL applies.
 	TTL time.Duration
@@ -141,6 +142,7 @@ func (c *Config) complete() error {
 		choose("order", &c.Order, Total, Causal, FIFO),
 		choose("lock algorithm", &c.Locks, RicartAgrawala, Centralized, TokenRing),
 		choose("election algorithm", &c.Election, Bully, Ring),
+		choose("time algorithm", &c.Time, Berkeley, Averaging),
 	)
 	fixed := len(c.Peers) > 0
 	switch {
@@ -233,7 +235,7 @@ func everywhere(host string) bool { return host == "" || net.ParseIP(host).IsUns
 func (c *Config) settings() map[string]string {
 	s := map[string]string{
 		"group name": c.Name, "order": string(c.Order), "lock algorithm": string(c.Locks), "fairness": fmt.Sprint(c.Fair),
-		"election algorithm": string(c.Election), "peer list": strings.Join(c.Peers, ","),
+		"election algorithm": string(c.Election), "time algorithm": string(c.Time), "peer list": strings.Join(c.Peers, ","),
 	}
 	if c.Client == nil {
 		s["time to live"] = c.TTL.String()

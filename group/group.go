@@ -24,6 +24,7 @@ import (
 	"github.com/takt/takt/internal/grant"
 	"github.com/takt/takt/internal/host"
 	"github.com/takt/takt/internal/mesh"
+	"github.com/takt/takt/internal/timekeeper"
 	"github.com/takt/takt/protocol"
 	"github.com/takt/takt/protocol/member"
 )
@@ -70,6 +71,7 @@ type Group struct {
 	reader   reader
 	refusals sync.Map // the last that was logged for each address
 	sent     atomic.Uint64
+	clock    clock
 
 	// The rest belongs to the host's steps.
 	machine   *member.Machine
@@ -99,6 +101,7 @@ func Join(ctx context.Context, config Config) (*Group, error) {
 		config: config, closed: make(chan struct{}), readable: make(chan struct{}, 1),
 		holds: map[member.Ticket]*hold{}, snapshots: map[member.Ticket]chan *member.Snapshot{},
 	}
+	g.clock.Face = timekeeper.NewFace()
 	g.life, g.end = context.WithCancelCause(context.Background())
 	if config.Client == nil {
 		id := slices.Index(config.Peers, config.Advertise)
@@ -134,7 +137,7 @@ func (g *Group) start(listener net.Listener) {
 	g.host.Do(func(env member.Env) {
 		g.machine = member.New(env, member.Config{
 			Self: g.self, List: c.Peers, Locks: c.Locks, Fair: c.Fair, Election: c.Election, Order: c.Order, Window: window,
-			Lease: c.TTL, Wall: time.Duration(time.Now().UnixNano()), Priority: c.Priority,
+			Lease: c.TTL, Wall: time.Duration(time.Now().UnixNano()), Priority: c.Priority, Averaging: c.Time == Averaging,
 			GivesState: c.State != nil, TakesState: c.Restore != nil,
 		})
 	})
@@ -239,6 +242,7 @@ func (g *Group) fail(cause error) { g.host.Do(func(member.Env) { g.failInStep(ca
 
 func (g *Group) failInStep(cause error) {
 	g.end(cause)
+	g.clock.Close()
 	for _, h := range g.holds {
 		h.end(g.Err())
 	}

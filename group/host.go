@@ -75,6 +75,8 @@ func (g *Group) takeEvents() {
 			g.announceProgress()
 		case member.Unreachable:
 			go g.report(e.Peer)
+		case member.Timed:
+			g.clock.Show(g.machine.Clock())
 		case member.Replaced:
 			g.failInStep(errReplaced)
 		case member.StateTooBig:

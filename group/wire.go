@@ -50,7 +50,9 @@ func (c *codec) message(m *member.Message) {
 		number(c, &m.Lock.Origin)
 	case member.Cast:
 		c.cast(&m.Cast)
-	case member.Coordinate, member.Elect:
+	case member.Time:
+		c.time(&m.Time)
+	case member.Coordinate, member.Elect, member.Daemon:
 		text(c, &pointee(c, &m.Ballot).Name)
 		c.election(&m.Ballot.Message)
 	case member.State:

@@ -3,8 +3,10 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math"
+	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -146,4 +148,24 @@ func TestTimeOfASkewedCluster(t *testing.T) {
 	await("the interval has widened", func(now takt.Time) bool {
 		return now.Latest().Sub(now.Earliest()) > first.Latest().Sub(first.Earliest())
 	})
+}
+
+func TestTimeManualShowsRealOutput(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/time.md")
+	run := regexp.MustCompile("(?s)\\$ takt (time [^\n]*)\n(.*?)```").FindStringSubmatch(string(manual))
+	if run == nil {
+		t.Fatal("the manual shows no command: ", err)
+	}
+	var hosts []string
+	for i, offset := range []time.Duration{1200 * time.Millisecond, -58800 * time.Millisecond, 1200 * time.Millisecond} {
+		name, addr := fmt.Sprintf("ntp%d.example", i+1), ntptest.Start(t, ntptest.Ahead(offset)).Addr
+		hosts = append(hosts, name+":123", addr, name, addr)
+	}
+	mocks := strings.NewReplacer(hosts...)
+	shape := func(text string) string {
+		return strings.Join(strings.Fields(regexp.MustCompile(`[0-9.]+[µm]?s`).ReplaceAllString(text, "T")), " ")
+	}
+	if got := string(timeCheck(t, mocks.Replace(run[1]), 0, "")); shape(got) != shape(mocks.Replace(run[2])) {
+		t.Errorf("it prints\n%s", got)
+	}
 }

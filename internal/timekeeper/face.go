@@ -31,11 +31,11 @@ func NewFace() *Face {
 	return &Face{trouble: errors.New("nobody has answered"), set: make(chan struct{}), closed: make(chan struct{})}
 }
 
-// Show publishes the clock as it is after a step at local time now.
-func (f *Face) Show(c timesync.Clock, now time.Duration) {
+// Show publishes the clock as it is after a step.
+func (f *Face) Show(c timesync.Clock) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c.Read(now).Synced && !isClosed(f.closed) && f.clock.Swap(&c) == nil {
+	if c.Read(quickNow()).Synced && !isClosed(f.closed) && f.clock.Swap(&c) == nil {
 		close(f.set)
 	}
 }

@@ -125,10 +125,10 @@ func (f *hosted) ask(id protocol.ID, s Source, round uint64) {
 	})
 }
 
-func (f *hosted) AfterStep(env timesync.Env) {
+func (f *hosted) AfterStep(timesync.Env) {
 	for round := range f.machine.Rounds.Drain {
 		s := describe(round, f.sources, readClocks())
-		f.Show(f.machine.Clock, env.Now())
+		f.Show(f.machine.Clock)
 		if err := s.Err(); err != nil {
 			f.Explain(err)
 		}

@@ -72,7 +72,7 @@ func TestAnOlderCopyOfTheClockCannotTurnItBack(t *testing.T) {
 	f, other := ahead.follow(t, timesync.Config{}), behind.follow(t, timesync.Config{})
 	first := now(t, f)
 	now(t, other)
-	f.Show(*other.clock.Load(), host.Now())
+	f.Show(*other.clock.Load())
 	if second := now(t, f); second.Time().Before(first.Time()) {
 		t.Errorf("it showed %v and then %v", first.Time(), second.Time())
 	}
