@@ -8,6 +8,7 @@ import (
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/grant"
 	"github.com/takt/takt/internal/session"
+	"github.com/takt/takt/internal/transact"
 )
 
 // Client is a connection to the service. It has one lease, which it renews by
@@ -16,6 +17,7 @@ import (
 type Client struct {
 	session *session.Session
 	leading sync.RWMutex // read-locked by each Lead function while it runs, and by each group
+	txns    *transact.Client
 }
 
 // Option changes how [Connect] connects.
@@ -45,7 +47,7 @@ func Connect(ctx context.Context, servers string, options ...Option) (*Client, e
 	if err != nil {
 		return nil, err
 	}
-	return &Client{session: s}, nil
+	return &Client{session: s, txns: transact.NewClient(s, 0)}, nil
 }
 
 // Close ends all the client's locks and waits, frees them at once, and waits for the

@@ -22,6 +22,19 @@ var (
 	// ErrClosed ends everything of a client or group that was closed.
 	ErrClosed = grant.ErrClosed
 
+	// ErrConflict is what a Tx's methods return once the attempt has been aborted to
+	// keep things serializable. [Client.Txn] then runs the function again.
+	ErrConflict = grant.ErrConflict
+	// ErrIdle aborts a transaction that has said nothing for longer than its [MaxIdle].
+	ErrIdle = grant.ErrIdle
+	// ErrUnknown says that a commit was sent and no answer could be had. After any
+	// other error, a transaction has had no effect.
+	ErrUnknown = grant.ErrUnknown
+	// ErrTooOld ends a watch whose next commits are no longer kept. Scan, and watch from there.
+	ErrTooOld = grant.ErrTooOld
+	// ErrBehind says that a read's server did not reach the position of [After] in time.
+	ErrBehind = grant.ErrBehind
+
 	// ErrUnavailable says that no coordinator could be reached.
 	ErrUnavailable = grant.ErrUnavailable
 	// ErrInvalid says that a request is malformed, and would fail again.

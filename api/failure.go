@@ -24,6 +24,12 @@ func (r Reason) Code() codes.Code {
 		return codes.InvalidArgument
 	case Reason_REASON_BUSY, Reason_REASON_DEADLOCK, Reason_REASON_EVICTED, Reason_REASON_UNSEATED:
 		return codes.Aborted
+	case Reason_REASON_CONFLICT, Reason_REASON_IDLE, Reason_REASON_FENCED:
+		return codes.Aborted
+	case Reason_REASON_TOO_OLD:
+		return codes.OutOfRange
+	case Reason_REASON_BEHIND:
+		return codes.FailedPrecondition
 	case Reason_REASON_ALREADY_RAN:
 		return codes.AlreadyExists
 	case Reason_REASON_LEASE_ENDED, Reason_REASON_NOT_FOUND:

@@ -108,6 +108,11 @@ type Entry struct {
 	//	*Entry_Run
 	//	*Entry_QuarantineNs
 	//	*Entry_Checkpoint
+	//	*Entry_Commit
+	//	*Entry_Store
+	//	*Entry_Receipt
+	//	*Entry_Rows
+	//	*Entry_Recap
 	//	*Entry_Era
 	//	*Entry_Decision
 	//	*Entry_Forget
@@ -275,6 +280,51 @@ func (x *Entry) GetCheckpoint() uint64 {
 	return 0
 }
 
+func (x *Entry) GetCommit() *Commit {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Commit); ok {
+			return x.Commit
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetStore() *CreateStoreRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Store); ok {
+			return x.Store
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetReceipt() *Receipt {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Receipt); ok {
+			return x.Receipt
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetRows() *Rows {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Rows); ok {
+			return x.Rows
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetRecap() *Commit {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Recap); ok {
+			return x.Recap
+		}
+	}
+	return nil
+}
+
 func (x *Entry) GetEra() *Era {
 	if x != nil {
 		if x, ok := x.Kind.(*Entry_Era); ok {
@@ -360,6 +410,27 @@ type Entry_Checkpoint struct {
 	Checkpoint uint64 `protobuf:"varint,14,opt,name=checkpoint,proto3,oneof"`
 }
 
+type Entry_Commit struct {
+	Commit *Commit `protobuf:"bytes,15,opt,name=commit,proto3,oneof"`
+}
+
+type Entry_Store struct {
+	Store *CreateStoreRequest `protobuf:"bytes,40,opt,name=store,proto3,oneof"`
+}
+
+type Entry_Receipt struct {
+	Receipt *Receipt `protobuf:"bytes,41,opt,name=receipt,proto3,oneof"`
+}
+
+type Entry_Rows struct {
+	// In a checkpoint: data, and a past commit that is kept for watches.
+	Rows *Rows `protobuf:"bytes,42,opt,name=rows,proto3,oneof"`
+}
+
+type Entry_Recap struct {
+	Recap *Commit `protobuf:"bytes,43,opt,name=recap,proto3,oneof"`
+}
+
 type Entry_Era struct {
 	// Two-phase commit. A restore from backup appends an empty era.
 	Era *Era `protobuf:"bytes,60,opt,name=era,proto3,oneof"`
@@ -396,6 +467,16 @@ func (*Entry_Run) isEntry_Kind() {}
 func (*Entry_QuarantineNs) isEntry_Kind() {}
 
 func (*Entry_Checkpoint) isEntry_Kind() {}
+
+func (*Entry_Commit) isEntry_Kind() {}
+
+func (*Entry_Store) isEntry_Kind() {}
+
+func (*Entry_Receipt) isEntry_Kind() {}
+
+func (*Entry_Rows) isEntry_Kind() {}
+
+func (*Entry_Recap) isEntry_Kind() {}
 
 func (*Entry_Era) isEntry_Kind() {}
 
@@ -593,11 +674,12 @@ var File_journal_proto protoreflect.FileDescriptor
 
 const file_journal_proto_rawDesc = "" +
 	"\n" +
-	"\rjournal.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\rsession.proto\x1a\x0etwophase.proto\"b\n" +
+	"\rjournal.proto\x12\atakt.v1\x1a\n" +
+	"data.proto\x1a\vlocks.proto\x1a\rsession.proto\x1a\x0etwophase.proto\x1a\ttxn.proto\"b\n" +
 	"\x06Record\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12(\n" +
-	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\x8a\x05\n" +
+	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\xe6\x06\n" +
 	"\x05Entry\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\x04R\arequest\x12/\n" +
@@ -615,7 +697,12 @@ const file_journal_proto_rawDesc = "" +
 	"\rquarantine_ns\x18\r \x01(\x03H\x00R\fquarantineNs\x12 \n" +
 	"\n" +
 	"checkpoint\x18\x0e \x01(\x04H\x00R\n" +
-	"checkpoint\x12 \n" +
+	"checkpoint\x12)\n" +
+	"\x06commit\x18\x0f \x01(\v2\x0f.takt.v1.CommitH\x00R\x06commit\x123\n" +
+	"\x05store\x18( \x01(\v2\x1b.takt.v1.CreateStoreRequestH\x00R\x05store\x12,\n" +
+	"\areceipt\x18) \x01(\v2\x10.takt.v1.ReceiptH\x00R\areceipt\x12#\n" +
+	"\x04rows\x18* \x01(\v2\r.takt.v1.RowsH\x00R\x04rows\x12'\n" +
+	"\x05recap\x18+ \x01(\v2\x0f.takt.v1.CommitH\x00R\x05recap\x12 \n" +
 	"\x03era\x18< \x01(\v2\f.takt.v1.EraH\x00R\x03era\x12/\n" +
 	"\bdecision\x18= \x01(\v2\x11.takt.v1.DecisionH\x00R\bdecision\x12*\n" +
 	"\x06forget\x18> \x01(\v2\x10.takt.v1.TxnNameH\x00R\x06forgetB\x06\n" +
@@ -650,19 +737,23 @@ func file_journal_proto_rawDescGZIP() []byte {
 
 var file_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_journal_proto_goTypes = []any{
-	(*Record)(nil),   // 0: takt.v1.Record
-	(*Entry)(nil),    // 1: takt.v1.Entry
-	(*Takeover)(nil), // 2: takt.v1.Takeover
-	(*Claim)(nil),    // 3: takt.v1.Claim
-	(*Run)(nil),      // 4: takt.v1.Run
-	(*Lease)(nil),    // 5: takt.v1.Lease
-	(*Nothing)(nil),  // 6: takt.v1.Nothing
-	(*Stake)(nil),    // 7: takt.v1.Stake
-	(*Failure)(nil),  // 8: takt.v1.Failure
-	(*Era)(nil),      // 9: takt.v1.Era
-	(*Decision)(nil), // 10: takt.v1.Decision
-	(*TxnName)(nil),  // 11: takt.v1.TxnName
-	(Space)(0),       // 12: takt.v1.Space
+	(*Record)(nil),             // 0: takt.v1.Record
+	(*Entry)(nil),              // 1: takt.v1.Entry
+	(*Takeover)(nil),           // 2: takt.v1.Takeover
+	(*Claim)(nil),              // 3: takt.v1.Claim
+	(*Run)(nil),                // 4: takt.v1.Run
+	(*Lease)(nil),              // 5: takt.v1.Lease
+	(*Nothing)(nil),            // 6: takt.v1.Nothing
+	(*Stake)(nil),              // 7: takt.v1.Stake
+	(*Failure)(nil),            // 8: takt.v1.Failure
+	(*Commit)(nil),             // 9: takt.v1.Commit
+	(*CreateStoreRequest)(nil), // 10: takt.v1.CreateStoreRequest
+	(*Receipt)(nil),            // 11: takt.v1.Receipt
+	(*Rows)(nil),               // 12: takt.v1.Rows
+	(*Era)(nil),                // 13: takt.v1.Era
+	(*Decision)(nil),           // 14: takt.v1.Decision
+	(*TxnName)(nil),            // 15: takt.v1.TxnName
+	(Space)(0),                 // 16: takt.v1.Space
 }
 var file_journal_proto_depIdxs = []int32{
 	1,  // 0: takt.v1.Record.entries:type_name -> takt.v1.Entry
@@ -675,15 +766,20 @@ var file_journal_proto_depIdxs = []int32{
 	8,  // 7: takt.v1.Entry.evict:type_name -> takt.v1.Failure
 	6,  // 8: takt.v1.Entry.drop:type_name -> takt.v1.Nothing
 	4,  // 9: takt.v1.Entry.run:type_name -> takt.v1.Run
-	9,  // 10: takt.v1.Entry.era:type_name -> takt.v1.Era
-	10, // 11: takt.v1.Entry.decision:type_name -> takt.v1.Decision
-	11, // 12: takt.v1.Entry.forget:type_name -> takt.v1.TxnName
-	12, // 13: takt.v1.Claim.space:type_name -> takt.v1.Space
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 10: takt.v1.Entry.commit:type_name -> takt.v1.Commit
+	10, // 11: takt.v1.Entry.store:type_name -> takt.v1.CreateStoreRequest
+	11, // 12: takt.v1.Entry.receipt:type_name -> takt.v1.Receipt
+	12, // 13: takt.v1.Entry.rows:type_name -> takt.v1.Rows
+	9,  // 14: takt.v1.Entry.recap:type_name -> takt.v1.Commit
+	13, // 15: takt.v1.Entry.era:type_name -> takt.v1.Era
+	14, // 16: takt.v1.Entry.decision:type_name -> takt.v1.Decision
+	15, // 17: takt.v1.Entry.forget:type_name -> takt.v1.TxnName
+	16, // 18: takt.v1.Claim.space:type_name -> takt.v1.Space
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_journal_proto_init() }
@@ -691,9 +787,11 @@ func file_journal_proto_init() {
 	if File_journal_proto != nil {
 		return
 	}
+	file_data_proto_init()
 	file_locks_proto_init()
 	file_session_proto_init()
 	file_twophase_proto_init()
+	file_txn_proto_init()
 	file_journal_proto_msgTypes[1].OneofWrappers = []any{
 		(*Entry_Takeover)(nil),
 		(*Entry_Ceiling)(nil),
@@ -707,6 +805,11 @@ func file_journal_proto_init() {
 		(*Entry_Run)(nil),
 		(*Entry_QuarantineNs)(nil),
 		(*Entry_Checkpoint)(nil),
+		(*Entry_Commit)(nil),
+		(*Entry_Store)(nil),
+		(*Entry_Receipt)(nil),
+		(*Entry_Rows)(nil),
+		(*Entry_Recap)(nil),
 		(*Entry_Era)(nil),
 		(*Entry_Decision)(nil),
 		(*Entry_Forget)(nil),

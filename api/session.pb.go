@@ -45,6 +45,16 @@ const (
 	Reason_REASON_DENIED      Reason = 10
 	// This server is not the coordinator, or stopped being it during the call.
 	Reason_REASON_UNAVAILABLE Reason = 11
+	// A transaction was aborted, and may succeed if it is run again.
+	Reason_REASON_CONFLICT Reason = 20
+	// A transaction was aborted because its client said nothing for too long.
+	Reason_REASON_IDLE Reason = 21
+	// A transaction was aborted because a lock that it is fenced by is not held.
+	Reason_REASON_FENCED Reason = 22
+	// The commits after a position are no longer kept.
+	Reason_REASON_TOO_OLD Reason = 23
+	// A server did not reach a position in time.
+	Reason_REASON_BEHIND Reason = 24
 	// The caller has shown no identity that the server accepts.
 	Reason_REASON_UNAUTHENTICATED Reason = 30
 )
@@ -64,6 +74,11 @@ var (
 		9:  "REASON_OVER_LIMIT",
 		10: "REASON_DENIED",
 		11: "REASON_UNAVAILABLE",
+		20: "REASON_CONFLICT",
+		21: "REASON_IDLE",
+		22: "REASON_FENCED",
+		23: "REASON_TOO_OLD",
+		24: "REASON_BEHIND",
 		30: "REASON_UNAUTHENTICATED",
 	}
 	Reason_value = map[string]int32{
@@ -79,6 +94,11 @@ var (
 		"REASON_OVER_LIMIT":      9,
 		"REASON_DENIED":          10,
 		"REASON_UNAVAILABLE":     11,
+		"REASON_CONFLICT":        20,
+		"REASON_IDLE":            21,
+		"REASON_FENCED":          22,
+		"REASON_TOO_OLD":         23,
+		"REASON_BEHIND":          24,
 		"REASON_UNAUTHENTICATED": 30,
 	}
 )
@@ -226,6 +246,12 @@ type Request struct {
 	//	*Request_Handover
 	//	*Request_Status
 	//	*Request_Sites
+	//	*Request_CreateStore
+	//	*Request_DeleteStore
+	//	*Request_Stores
+	//	*Request_Read
+	//	*Request_Txn
+	//	*Request_Changes
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -464,6 +490,60 @@ func (x *Request) GetSites() *SitesRequest {
 	return nil
 }
 
+func (x *Request) GetCreateStore() *CreateStoreRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_CreateStore); ok {
+			return x.CreateStore
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetDeleteStore() *DeleteStoreRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_DeleteStore); ok {
+			return x.DeleteStore
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetStores() *StoresRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Stores); ok {
+			return x.Stores
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetRead() *CausalRead {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Read); ok {
+			return x.Read
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetTxn() *TxnRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Txn); ok {
+			return x.Txn
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetChanges() *ChangesRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Changes); ok {
+			return x.Changes
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -555,6 +635,31 @@ type Request_Sites struct {
 	Sites *SitesRequest `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
 }
 
+type Request_CreateStore struct {
+	CreateStore *CreateStoreRequest `protobuf:"bytes,40,opt,name=create_store,json=createStore,proto3,oneof"`
+}
+
+type Request_DeleteStore struct {
+	DeleteStore *DeleteStoreRequest `protobuf:"bytes,41,opt,name=delete_store,json=deleteStore,proto3,oneof"`
+}
+
+type Request_Stores struct {
+	Stores *StoresRequest `protobuf:"bytes,42,opt,name=stores,proto3,oneof"`
+}
+
+type Request_Read struct {
+	Read *CausalRead `protobuf:"bytes,43,opt,name=read,proto3,oneof"`
+}
+
+type Request_Txn struct {
+	// Either way. On a stream, a release stops the wait for changes.
+	Txn *TxnRequest `protobuf:"bytes,11,opt,name=txn,proto3,oneof"`
+}
+
+type Request_Changes struct {
+	Changes *ChangesRequest `protobuf:"bytes,12,opt,name=changes,proto3,oneof"`
+}
+
 func (*Request_Acquire) isRequest_Kind() {}
 
 func (*Request_Release) isRequest_Kind() {}
@@ -597,6 +702,18 @@ func (*Request_Status) isRequest_Kind() {}
 
 func (*Request_Sites) isRequest_Kind() {}
 
+func (*Request_CreateStore) isRequest_Kind() {}
+
+func (*Request_DeleteStore) isRequest_Kind() {}
+
+func (*Request_Stores) isRequest_Kind() {}
+
+func (*Request_Read) isRequest_Kind() {}
+
+func (*Request_Txn) isRequest_Kind() {}
+
+func (*Request_Changes) isRequest_Kind() {}
+
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -612,10 +729,14 @@ type Reply struct {
 	//	*Reply_Holders
 	//	*Reply_Done
 	//	*Reply_Turn
+	//	*Reply_Txn
+	//	*Reply_Changes
 	//	*Reply_Locks
 	//	*Reply_Evict
 	//	*Reply_Leader
 	//	*Reply_Status
+	//	*Reply_Store
+	//	*Reply_Stores
 	//	*Reply_Sites
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -756,6 +877,24 @@ func (x *Reply) GetTurn() *Nothing {
 	return nil
 }
 
+func (x *Reply) GetTxn() *TxnReply {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Txn); ok {
+			return x.Txn
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetChanges() *Changes {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Changes); ok {
+			return x.Changes
+		}
+	}
+	return nil
+}
+
 func (x *Reply) GetLocks() *LocksReply {
 	if x != nil {
 		if x, ok := x.Kind.(*Reply_Locks); ok {
@@ -787,6 +926,24 @@ func (x *Reply) GetStatus() *StatusReply {
 	if x != nil {
 		if x, ok := x.Kind.(*Reply_Status); ok {
 			return x.Status
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetStore() *StoreInfo {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Store); ok {
+			return x.Store
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetStores() *StoresReply {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Stores); ok {
+			return x.Stores
 		}
 	}
 	return nil
@@ -846,6 +1003,14 @@ type Reply_Turn struct {
 	Turn *Nothing `protobuf:"bytes,19,opt,name=turn,proto3,oneof"`
 }
 
+type Reply_Txn struct {
+	Txn *TxnReply `protobuf:"bytes,11,opt,name=txn,proto3,oneof"`
+}
+
+type Reply_Changes struct {
+	Changes *Changes `protobuf:"bytes,12,opt,name=changes,proto3,oneof"`
+}
+
 type Reply_Locks struct {
 	Locks *LocksReply `protobuf:"bytes,25,opt,name=locks,proto3,oneof"`
 }
@@ -860,6 +1025,14 @@ type Reply_Leader struct {
 
 type Reply_Status struct {
 	Status *StatusReply `protobuf:"bytes,29,opt,name=status,proto3,oneof"`
+}
+
+type Reply_Store struct {
+	Store *StoreInfo `protobuf:"bytes,40,opt,name=store,proto3,oneof"`
+}
+
+type Reply_Stores struct {
+	Stores *StoresReply `protobuf:"bytes,42,opt,name=stores,proto3,oneof"`
 }
 
 type Reply_Sites struct {
@@ -886,6 +1059,10 @@ func (*Reply_Done) isReply_Kind() {}
 
 func (*Reply_Turn) isReply_Kind() {}
 
+func (*Reply_Txn) isReply_Kind() {}
+
+func (*Reply_Changes) isReply_Kind() {}
+
 func (*Reply_Locks) isReply_Kind() {}
 
 func (*Reply_Evict) isReply_Kind() {}
@@ -893,6 +1070,10 @@ func (*Reply_Evict) isReply_Kind() {}
 func (*Reply_Leader) isReply_Kind() {}
 
 func (*Reply_Status) isReply_Kind() {}
+
+func (*Reply_Store) isReply_Kind() {}
+
+func (*Reply_Stores) isReply_Kind() {}
 
 func (*Reply_Sites) isReply_Kind() {}
 
@@ -932,6 +1113,103 @@ func (*Nothing) Descriptor() ([]byte, []int) {
 	return file_session_proto_rawDescGZIP(), []int{4}
 }
 
+type TxnReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The attempt is over, and has had no effect.
+	Failure *Failure `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	// For a get, one for each key, without the keys.
+	Cells []*Cell `protobuf:"bytes,2,rep,name=cells,proto3" json:"cells,omitempty"`
+	// The read was cut short to keep the reply small.
+	More bool `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	// After a finish: that of the commit, or else the latest.
+	Position uint64 `protobuf:"varint,4,opt,name=position,proto3" json:"position,omitempty"`
+	// Another attempt with this receipt has committed, and this one is over.
+	Replayed      bool     `protobuf:"varint,5,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	Age           uint64   `protobuf:"varint,6,opt,name=age,proto3" json:"age,omitempty"`
+	Notes         []string `protobuf:"bytes,7,rep,name=notes,proto3" json:"notes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TxnReply) Reset() {
+	*x = TxnReply{}
+	mi := &file_session_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TxnReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TxnReply) ProtoMessage() {}
+
+func (x *TxnReply) ProtoReflect() protoreflect.Message {
+	mi := &file_session_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TxnReply.ProtoReflect.Descriptor instead.
+func (*TxnReply) Descriptor() ([]byte, []int) {
+	return file_session_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TxnReply) GetFailure() *Failure {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *TxnReply) GetCells() []*Cell {
+	if x != nil {
+		return x.Cells
+	}
+	return nil
+}
+
+func (x *TxnReply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *TxnReply) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *TxnReply) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+func (x *TxnReply) GetAge() uint64 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *TxnReply) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The latest epoch that this server knows of.
@@ -947,7 +1225,7 @@ type Greeting struct {
 
 func (x *Greeting) Reset() {
 	*x = Greeting{}
-	mi := &file_session_proto_msgTypes[5]
+	mi := &file_session_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1237,7 @@ func (x *Greeting) String() string {
 func (*Greeting) ProtoMessage() {}
 
 func (x *Greeting) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[5]
+	mi := &file_session_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1250,7 @@ func (x *Greeting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Greeting.ProtoReflect.Descriptor instead.
 func (*Greeting) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{5}
+	return file_session_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Greeting) GetEpoch() uint64 {
@@ -1009,7 +1287,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_session_proto_msgTypes[6]
+	mi := &file_session_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1021,7 +1299,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[6]
+	mi := &file_session_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1034,7 +1312,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{6}
+	return file_session_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hello) GetLease() *Lease {
@@ -1073,7 +1351,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_session_proto_msgTypes[7]
+	mi := &file_session_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1363,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[7]
+	mi := &file_session_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1376,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{7}
+	return file_session_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lease) GetId() uint64 {
@@ -1170,7 +1448,7 @@ type Stake struct {
 
 func (x *Stake) Reset() {
 	*x = Stake{}
-	mi := &file_session_proto_msgTypes[8]
+	mi := &file_session_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1460,7 @@ func (x *Stake) String() string {
 func (*Stake) ProtoMessage() {}
 
 func (x *Stake) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[8]
+	mi := &file_session_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1473,7 @@ func (x *Stake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stake.ProtoReflect.Descriptor instead.
 func (*Stake) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{8}
+	return file_session_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Stake) GetSpace() Space {
@@ -1323,7 +1601,7 @@ type Granted struct {
 
 func (x *Granted) Reset() {
 	*x = Granted{}
-	mi := &file_session_proto_msgTypes[9]
+	mi := &file_session_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1613,7 @@ func (x *Granted) String() string {
 func (*Granted) ProtoMessage() {}
 
 func (x *Granted) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[9]
+	mi := &file_session_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1626,7 @@ func (x *Granted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Granted.ProtoReflect.Descriptor instead.
 func (*Granted) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{9}
+	return file_session_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Granted) GetToken() uint64 {
@@ -1389,7 +1667,7 @@ type Queued struct {
 
 func (x *Queued) Reset() {
 	*x = Queued{}
-	mi := &file_session_proto_msgTypes[10]
+	mi := &file_session_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1679,7 @@ func (x *Queued) String() string {
 func (*Queued) ProtoMessage() {}
 
 func (x *Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[10]
+	mi := &file_session_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1692,7 @@ func (x *Queued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queued.ProtoReflect.Descriptor instead.
 func (*Queued) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{10}
+	return file_session_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queued) GetTicket() uint64 {
@@ -1446,7 +1724,7 @@ type Renewed struct {
 
 func (x *Renewed) Reset() {
 	*x = Renewed{}
-	mi := &file_session_proto_msgTypes[11]
+	mi := &file_session_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1736,7 @@ func (x *Renewed) String() string {
 func (*Renewed) ProtoMessage() {}
 
 func (x *Renewed) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[11]
+	mi := &file_session_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1749,7 @@ func (x *Renewed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewed.ProtoReflect.Descriptor instead.
 func (*Renewed) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{11}
+	return file_session_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Renewed) GetValidNs() int64 {
@@ -1512,7 +1790,7 @@ type Revoked struct {
 
 func (x *Revoked) Reset() {
 	*x = Revoked{}
-	mi := &file_session_proto_msgTypes[12]
+	mi := &file_session_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1802,7 @@ func (x *Revoked) String() string {
 func (*Revoked) ProtoMessage() {}
 
 func (x *Revoked) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[12]
+	mi := &file_session_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1815,7 @@ func (x *Revoked) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoked.ProtoReflect.Descriptor instead.
 func (*Revoked) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{12}
+	return file_session_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Revoked) GetWhy() *Failure {
@@ -1557,7 +1835,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_session_proto_msgTypes[13]
+	mi := &file_session_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1847,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[13]
+	mi := &file_session_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1860,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{13}
+	return file_session_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetReason() Reason {
@@ -1610,7 +1888,7 @@ type Observe struct {
 
 func (x *Observe) Reset() {
 	*x = Observe{}
-	mi := &file_session_proto_msgTypes[14]
+	mi := &file_session_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1900,7 @@ func (x *Observe) String() string {
 func (*Observe) ProtoMessage() {}
 
 func (x *Observe) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[14]
+	mi := &file_session_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1913,7 @@ func (x *Observe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observe.ProtoReflect.Descriptor instead.
 func (*Observe) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{14}
+	return file_session_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Observe) GetSpace() Space {
@@ -1664,7 +1942,7 @@ type Holders struct {
 
 func (x *Holders) Reset() {
 	*x = Holders{}
-	mi := &file_session_proto_msgTypes[15]
+	mi := &file_session_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1954,7 @@ func (x *Holders) String() string {
 func (*Holders) ProtoMessage() {}
 
 func (x *Holders) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[15]
+	mi := &file_session_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1967,7 @@ func (x *Holders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holders.ProtoReflect.Descriptor instead.
 func (*Holders) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{15}
+	return file_session_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Holders) GetVersion() uint64 {
@@ -1721,7 +1999,7 @@ type PlainLock struct {
 
 func (x *PlainLock) Reset() {
 	*x = PlainLock{}
-	mi := &file_session_proto_msgTypes[16]
+	mi := &file_session_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1733,7 +2011,7 @@ func (x *PlainLock) String() string {
 func (*PlainLock) ProtoMessage() {}
 
 func (x *PlainLock) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[16]
+	mi := &file_session_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1746,7 +2024,7 @@ func (x *PlainLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlainLock.ProtoReflect.Descriptor instead.
 func (*PlainLock) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{16}
+	return file_session_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PlainLock) GetLease() *Lease {
@@ -1788,7 +2066,7 @@ type PlainGrant struct {
 
 func (x *PlainGrant) Reset() {
 	*x = PlainGrant{}
-	mi := &file_session_proto_msgTypes[17]
+	mi := &file_session_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +2078,7 @@ func (x *PlainGrant) String() string {
 func (*PlainGrant) ProtoMessage() {}
 
 func (x *PlainGrant) ProtoReflect() protoreflect.Message {
-	mi := &file_session_proto_msgTypes[17]
+	mi := &file_session_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +2091,7 @@ func (x *PlainGrant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlainGrant.ProtoReflect.Descriptor instead.
 func (*PlainGrant) Descriptor() ([]byte, []int) {
-	return file_session_proto_rawDescGZIP(), []int{17}
+	return file_session_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PlainGrant) GetLease() uint64 {
@@ -1841,11 +2119,13 @@ var File_session_proto protoreflect.FileDescriptor
 
 const file_session_proto_rawDesc = "" +
 	"\n" +
-	"\rsession.proto\x12\atakt.v1\x1a\vlocks.proto\x1a\fstatus.proto\x1a\x0etwophase.proto\"2\n" +
+	"\rsession.proto\x12\atakt.v1\x1a\n" +
+	"data.proto\x1a\vlocks.proto\x1a\fstatus.proto\x1a\x0etwophase.proto\x1a\ttxn.proto\"2\n" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\x83\b\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xc2\n" +
+	"\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -1872,8 +2152,14 @@ const file_session_proto_rawDesc = "" +
 	"\x06leader\x18\x1b \x01(\v2\x16.takt.v1.LeaderRequestH\x00R\x06leader\x126\n" +
 	"\bhandover\x18\x1c \x01(\v2\x18.takt.v1.HandoverRequestH\x00R\bhandover\x120\n" +
 	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06status\x12-\n" +
-	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sitesB\x06\n" +
-	"\x04kind\"\xc2\x05\n" +
+	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sites\x12@\n" +
+	"\fcreate_store\x18( \x01(\v2\x1b.takt.v1.CreateStoreRequestH\x00R\vcreateStore\x12@\n" +
+	"\fdelete_store\x18) \x01(\v2\x1b.takt.v1.DeleteStoreRequestH\x00R\vdeleteStore\x120\n" +
+	"\x06stores\x18* \x01(\v2\x16.takt.v1.StoresRequestH\x00R\x06stores\x12)\n" +
+	"\x04read\x18+ \x01(\v2\x13.takt.v1.CausalReadH\x00R\x04read\x12'\n" +
+	"\x03txn\x18\v \x01(\v2\x13.takt.v1.TxnRequestH\x00R\x03txn\x123\n" +
+	"\achanges\x18\f \x01(\v2\x17.takt.v1.ChangesRequestH\x00R\achangesB\x06\n" +
+	"\x04kind\"\xf3\x06\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\agranted\x18\x02 \x01(\v2\x10.takt.v1.GrantedH\x00R\agranted\x12)\n" +
@@ -1886,14 +2172,26 @@ const file_session_proto_rawDesc = "" +
 	"\aholders\x18\t \x01(\v2\x10.takt.v1.HoldersH\x00R\aholders\x12&\n" +
 	"\x04done\x18\n" +
 	" \x01(\v2\x10.takt.v1.NothingH\x00R\x04done\x12&\n" +
-	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x12+\n" +
+	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x12%\n" +
+	"\x03txn\x18\v \x01(\v2\x11.takt.v1.TxnReplyH\x00R\x03txn\x12,\n" +
+	"\achanges\x18\f \x01(\v2\x10.takt.v1.ChangesH\x00R\achanges\x12+\n" +
 	"\x05locks\x18\x19 \x01(\v2\x13.takt.v1.LocksReplyH\x00R\x05locks\x12+\n" +
 	"\x05evict\x18\x1a \x01(\v2\x13.takt.v1.EvictReplyH\x00R\x05evict\x12.\n" +
 	"\x06leader\x18\x1b \x01(\v2\x14.takt.v1.LeaderReplyH\x00R\x06leader\x12.\n" +
-	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06status\x12+\n" +
+	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06status\x12*\n" +
+	"\x05store\x18( \x01(\v2\x12.takt.v1.StoreInfoH\x00R\x05store\x12.\n" +
+	"\x06stores\x18* \x01(\v2\x14.takt.v1.StoresReplyH\x00R\x06stores\x12+\n" +
 	"\x05sites\x18< \x01(\v2\x13.takt.v1.SitesReplyH\x00R\x05sitesB\x06\n" +
 	"\x04kind\"\t\n" +
-	"\aNothing\"b\n" +
+	"\aNothing\"\xcf\x01\n" +
+	"\bTxnReply\x12*\n" +
+	"\afailure\x18\x01 \x01(\v2\x10.takt.v1.FailureR\afailure\x12#\n" +
+	"\x05cells\x18\x02 \x03(\v2\r.takt.v1.CellR\x05cells\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12\x1a\n" +
+	"\bposition\x18\x04 \x01(\x04R\bposition\x12\x1a\n" +
+	"\breplayed\x18\x05 \x01(\bR\breplayed\x12\x10\n" +
+	"\x03age\x18\x06 \x01(\x04R\x03age\x12\x14\n" +
+	"\x05notes\x18\a \x03(\tR\x05notes\"b\n" +
 	"\bGreeting\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\"\n" +
 	"\fcoordinating\x18\x02 \x01(\bR\fcoordinating\x12\x1c\n" +
@@ -1961,7 +2259,7 @@ const file_session_proto_rawDesc = "" +
 	"PlainGrant\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\x04R\x05token*\xa7\x02\n" +
+	"\x05token\x18\x03 \x01(\x04R\x05token*\x87\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x0f\n" +
@@ -1975,7 +2273,12 @@ const file_session_proto_rawDesc = "" +
 	"\x11REASON_OVER_LIMIT\x10\t\x12\x11\n" +
 	"\rREASON_DENIED\x10\n" +
 	"\x12\x16\n" +
-	"\x12REASON_UNAVAILABLE\x10\v\x12\x1a\n" +
+	"\x12REASON_UNAVAILABLE\x10\v\x12\x13\n" +
+	"\x0fREASON_CONFLICT\x10\x14\x12\x0f\n" +
+	"\vREASON_IDLE\x10\x15\x12\x11\n" +
+	"\rREASON_FENCED\x10\x16\x12\x12\n" +
+	"\x0eREASON_TOO_OLD\x10\x17\x12\x11\n" +
+	"\rREASON_BEHIND\x10\x18\x12\x1a\n" +
 	"\x16REASON_UNAUTHENTICATED\x10\x1eB{\n" +
 	"\vcom.takt.v1B\fSessionProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
@@ -1992,91 +2295,114 @@ func file_session_proto_rawDescGZIP() []byte {
 }
 
 var file_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_session_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_session_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_session_proto_goTypes = []any{
-	(Reason)(0),             // 0: takt.v1.Reason
-	(*Requests)(nil),        // 1: takt.v1.Requests
-	(*Replies)(nil),         // 2: takt.v1.Replies
-	(*Request)(nil),         // 3: takt.v1.Request
-	(*Reply)(nil),           // 4: takt.v1.Reply
-	(*Nothing)(nil),         // 5: takt.v1.Nothing
-	(*Greeting)(nil),        // 6: takt.v1.Greeting
-	(*Hello)(nil),           // 7: takt.v1.Hello
-	(*Lease)(nil),           // 8: takt.v1.Lease
-	(*Stake)(nil),           // 9: takt.v1.Stake
-	(*Granted)(nil),         // 10: takt.v1.Granted
-	(*Queued)(nil),          // 11: takt.v1.Queued
-	(*Renewed)(nil),         // 12: takt.v1.Renewed
-	(*Revoked)(nil),         // 13: takt.v1.Revoked
-	(*Failure)(nil),         // 14: takt.v1.Failure
-	(*Observe)(nil),         // 15: takt.v1.Observe
-	(*Holders)(nil),         // 16: takt.v1.Holders
-	(*PlainLock)(nil),       // 17: takt.v1.PlainLock
-	(*PlainGrant)(nil),      // 18: takt.v1.PlainGrant
-	(*LocksRequest)(nil),    // 19: takt.v1.LocksRequest
-	(*EvictRequest)(nil),    // 20: takt.v1.EvictRequest
-	(*LeaderRequest)(nil),   // 21: takt.v1.LeaderRequest
-	(*HandoverRequest)(nil), // 22: takt.v1.HandoverRequest
-	(*StatusRequest)(nil),   // 23: takt.v1.StatusRequest
-	(*SitesRequest)(nil),    // 24: takt.v1.SitesRequest
-	(*LocksReply)(nil),      // 25: takt.v1.LocksReply
-	(*EvictReply)(nil),      // 26: takt.v1.EvictReply
-	(*LeaderReply)(nil),     // 27: takt.v1.LeaderReply
-	(*StatusReply)(nil),     // 28: takt.v1.StatusReply
-	(*SitesReply)(nil),      // 29: takt.v1.SitesReply
-	(Space)(0),              // 30: takt.v1.Space
-	(*Party)(nil),           // 31: takt.v1.Party
+	(Reason)(0),                // 0: takt.v1.Reason
+	(*Requests)(nil),           // 1: takt.v1.Requests
+	(*Replies)(nil),            // 2: takt.v1.Replies
+	(*Request)(nil),            // 3: takt.v1.Request
+	(*Reply)(nil),              // 4: takt.v1.Reply
+	(*Nothing)(nil),            // 5: takt.v1.Nothing
+	(*TxnReply)(nil),           // 6: takt.v1.TxnReply
+	(*Greeting)(nil),           // 7: takt.v1.Greeting
+	(*Hello)(nil),              // 8: takt.v1.Hello
+	(*Lease)(nil),              // 9: takt.v1.Lease
+	(*Stake)(nil),              // 10: takt.v1.Stake
+	(*Granted)(nil),            // 11: takt.v1.Granted
+	(*Queued)(nil),             // 12: takt.v1.Queued
+	(*Renewed)(nil),            // 13: takt.v1.Renewed
+	(*Revoked)(nil),            // 14: takt.v1.Revoked
+	(*Failure)(nil),            // 15: takt.v1.Failure
+	(*Observe)(nil),            // 16: takt.v1.Observe
+	(*Holders)(nil),            // 17: takt.v1.Holders
+	(*PlainLock)(nil),          // 18: takt.v1.PlainLock
+	(*PlainGrant)(nil),         // 19: takt.v1.PlainGrant
+	(*LocksRequest)(nil),       // 20: takt.v1.LocksRequest
+	(*EvictRequest)(nil),       // 21: takt.v1.EvictRequest
+	(*LeaderRequest)(nil),      // 22: takt.v1.LeaderRequest
+	(*HandoverRequest)(nil),    // 23: takt.v1.HandoverRequest
+	(*StatusRequest)(nil),      // 24: takt.v1.StatusRequest
+	(*SitesRequest)(nil),       // 25: takt.v1.SitesRequest
+	(*CreateStoreRequest)(nil), // 26: takt.v1.CreateStoreRequest
+	(*DeleteStoreRequest)(nil), // 27: takt.v1.DeleteStoreRequest
+	(*StoresRequest)(nil),      // 28: takt.v1.StoresRequest
+	(*CausalRead)(nil),         // 29: takt.v1.CausalRead
+	(*TxnRequest)(nil),         // 30: takt.v1.TxnRequest
+	(*ChangesRequest)(nil),     // 31: takt.v1.ChangesRequest
+	(*Changes)(nil),            // 32: takt.v1.Changes
+	(*LocksReply)(nil),         // 33: takt.v1.LocksReply
+	(*EvictReply)(nil),         // 34: takt.v1.EvictReply
+	(*LeaderReply)(nil),        // 35: takt.v1.LeaderReply
+	(*StatusReply)(nil),        // 36: takt.v1.StatusReply
+	(*StoreInfo)(nil),          // 37: takt.v1.StoreInfo
+	(*StoresReply)(nil),        // 38: takt.v1.StoresReply
+	(*SitesReply)(nil),         // 39: takt.v1.SitesReply
+	(*Cell)(nil),               // 40: takt.v1.Cell
+	(Space)(0),                 // 41: takt.v1.Space
+	(*Party)(nil),              // 42: takt.v1.Party
 }
 var file_session_proto_depIdxs = []int32{
 	3,  // 0: takt.v1.Requests.batch:type_name -> takt.v1.Request
 	4,  // 1: takt.v1.Replies.batch:type_name -> takt.v1.Reply
-	9,  // 2: takt.v1.Request.acquire:type_name -> takt.v1.Stake
+	10, // 2: takt.v1.Request.acquire:type_name -> takt.v1.Stake
 	5,  // 3: takt.v1.Request.release:type_name -> takt.v1.Nothing
 	5,  // 4: takt.v1.Request.downgrade:type_name -> takt.v1.Nothing
 	5,  // 5: takt.v1.Request.renew:type_name -> takt.v1.Nothing
-	7,  // 6: takt.v1.Request.hello:type_name -> takt.v1.Hello
+	8,  // 6: takt.v1.Request.hello:type_name -> takt.v1.Hello
 	5,  // 7: takt.v1.Request.reported:type_name -> takt.v1.Nothing
 	5,  // 8: takt.v1.Request.goodbye:type_name -> takt.v1.Nothing
-	15, // 9: takt.v1.Request.observe:type_name -> takt.v1.Observe
+	16, // 9: takt.v1.Request.observe:type_name -> takt.v1.Observe
 	5,  // 10: takt.v1.Request.unobserve:type_name -> takt.v1.Nothing
 	5,  // 11: takt.v1.Request.turn:type_name -> takt.v1.Nothing
-	17, // 12: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
-	18, // 13: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
-	18, // 14: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
-	19, // 15: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
-	20, // 16: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
-	21, // 17: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
-	22, // 18: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
-	23, // 19: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
-	24, // 20: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
-	10, // 21: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	11, // 22: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	14, // 23: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	12, // 24: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	13, // 25: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	6,  // 26: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	14, // 27: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	16, // 28: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 29: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	5,  // 30: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
-	25, // 31: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	26, // 32: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	27, // 33: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	28, // 34: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	29, // 35: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
-	8,  // 36: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	30, // 37: takt.v1.Stake.space:type_name -> takt.v1.Space
-	14, // 38: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 39: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	30, // 40: takt.v1.Observe.space:type_name -> takt.v1.Space
-	31, // 41: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	8,  // 42: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	9,  // 43: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	18, // 12: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
+	19, // 13: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
+	19, // 14: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
+	20, // 15: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
+	21, // 16: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
+	22, // 17: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
+	23, // 18: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
+	24, // 19: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
+	25, // 20: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	26, // 21: takt.v1.Request.create_store:type_name -> takt.v1.CreateStoreRequest
+	27, // 22: takt.v1.Request.delete_store:type_name -> takt.v1.DeleteStoreRequest
+	28, // 23: takt.v1.Request.stores:type_name -> takt.v1.StoresRequest
+	29, // 24: takt.v1.Request.read:type_name -> takt.v1.CausalRead
+	30, // 25: takt.v1.Request.txn:type_name -> takt.v1.TxnRequest
+	31, // 26: takt.v1.Request.changes:type_name -> takt.v1.ChangesRequest
+	11, // 27: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	12, // 28: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	15, // 29: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	13, // 30: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	14, // 31: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	7,  // 32: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	15, // 33: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	17, // 34: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 35: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	5,  // 36: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
+	6,  // 37: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
+	32, // 38: takt.v1.Reply.changes:type_name -> takt.v1.Changes
+	33, // 39: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	34, // 40: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	35, // 41: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	36, // 42: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	37, // 43: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
+	38, // 44: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
+	39, // 45: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	15, // 46: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
+	40, // 47: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
+	9,  // 48: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	41, // 49: takt.v1.Stake.space:type_name -> takt.v1.Space
+	15, // 50: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 51: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	41, // 52: takt.v1.Observe.space:type_name -> takt.v1.Space
+	42, // 53: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	9,  // 54: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	10, // 55: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -2084,9 +2410,11 @@ func file_session_proto_init() {
 	if File_session_proto != nil {
 		return
 	}
+	file_data_proto_init()
 	file_locks_proto_init()
 	file_status_proto_init()
 	file_twophase_proto_init()
+	file_txn_proto_init()
 	file_session_proto_msgTypes[2].OneofWrappers = []any{
 		(*Request_Acquire)(nil),
 		(*Request_Release)(nil),
@@ -2109,6 +2437,12 @@ func file_session_proto_init() {
 		(*Request_Handover)(nil),
 		(*Request_Status)(nil),
 		(*Request_Sites)(nil),
+		(*Request_CreateStore)(nil),
+		(*Request_DeleteStore)(nil),
+		(*Request_Stores)(nil),
+		(*Request_Read)(nil),
+		(*Request_Txn)(nil),
+		(*Request_Changes)(nil),
 	}
 	file_session_proto_msgTypes[3].OneofWrappers = []any{
 		(*Reply_Granted)(nil),
@@ -2121,10 +2455,14 @@ func file_session_proto_init() {
 		(*Reply_Holders)(nil),
 		(*Reply_Done)(nil),
 		(*Reply_Turn)(nil),
+		(*Reply_Txn)(nil),
+		(*Reply_Changes)(nil),
 		(*Reply_Locks)(nil),
 		(*Reply_Evict)(nil),
 		(*Reply_Leader)(nil),
 		(*Reply_Status)(nil),
+		(*Reply_Store)(nil),
+		(*Reply_Stores)(nil),
 		(*Reply_Sites)(nil),
 	}
 	type x struct{}
@@ -2133,7 +2471,7 @@ func file_session_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_session_proto_rawDesc), len(file_session_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,21 +19,30 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Takt_Lock_FullMethodName      = "/takt.v1.Takt/Lock"
-	Takt_Renew_FullMethodName     = "/takt.v1.Takt/Renew"
-	Takt_Unlock_FullMethodName    = "/takt.v1.Takt/Unlock"
-	Takt_Downgrade_FullMethodName = "/takt.v1.Takt/Downgrade"
-	Takt_Close_FullMethodName     = "/takt.v1.Takt/Close"
-	Takt_Locks_FullMethodName     = "/takt.v1.Takt/Locks"
-	Takt_Evict_FullMethodName     = "/takt.v1.Takt/Evict"
-	Takt_Campaign_FullMethodName  = "/takt.v1.Takt/Campaign"
-	Takt_Leader_FullMethodName    = "/takt.v1.Takt/Leader"
-	Takt_Handover_FullMethodName  = "/takt.v1.Takt/Handover"
-	Takt_Status_FullMethodName    = "/takt.v1.Takt/Status"
-	Takt_Sites_FullMethodName     = "/takt.v1.Takt/Sites"
-	Takt_Time_FullMethodName      = "/takt.v1.Takt/Time"
-	Takt_Session_FullMethodName   = "/takt.v1.Takt/Session"
-	Takt_Forward_FullMethodName   = "/takt.v1.Takt/Forward"
+	Takt_Lock_FullMethodName        = "/takt.v1.Takt/Lock"
+	Takt_Renew_FullMethodName       = "/takt.v1.Takt/Renew"
+	Takt_Unlock_FullMethodName      = "/takt.v1.Takt/Unlock"
+	Takt_Downgrade_FullMethodName   = "/takt.v1.Takt/Downgrade"
+	Takt_Close_FullMethodName       = "/takt.v1.Takt/Close"
+	Takt_Locks_FullMethodName       = "/takt.v1.Takt/Locks"
+	Takt_Evict_FullMethodName       = "/takt.v1.Takt/Evict"
+	Takt_Campaign_FullMethodName    = "/takt.v1.Takt/Campaign"
+	Takt_Leader_FullMethodName      = "/takt.v1.Takt/Leader"
+	Takt_Handover_FullMethodName    = "/takt.v1.Takt/Handover"
+	Takt_Get_FullMethodName         = "/takt.v1.Takt/Get"
+	Takt_Put_FullMethodName         = "/takt.v1.Takt/Put"
+	Takt_Delete_FullMethodName      = "/takt.v1.Takt/Delete"
+	Takt_Scan_FullMethodName        = "/takt.v1.Takt/Scan"
+	Takt_Watch_FullMethodName       = "/takt.v1.Takt/Watch"
+	Takt_Txn_FullMethodName         = "/takt.v1.Takt/Txn"
+	Takt_CreateStore_FullMethodName = "/takt.v1.Takt/CreateStore"
+	Takt_DeleteStore_FullMethodName = "/takt.v1.Takt/DeleteStore"
+	Takt_Stores_FullMethodName      = "/takt.v1.Takt/Stores"
+	Takt_Status_FullMethodName      = "/takt.v1.Takt/Status"
+	Takt_Sites_FullMethodName       = "/takt.v1.Takt/Sites"
+	Takt_Time_FullMethodName        = "/takt.v1.Takt/Time"
+	Takt_Session_FullMethodName     = "/takt.v1.Takt/Session"
+	Takt_Forward_FullMethodName     = "/takt.v1.Takt/Forward"
 )
 
 // TaktClient is the client API for Takt service.
@@ -63,6 +72,24 @@ type TaktClient interface {
 	Leader(ctx context.Context, in *LeaderRequest, opts ...grpc.CallOption) (*LeaderReply, error)
 	// Handover asks the leader to make way for a named candidate.
 	Handover(ctx context.Context, in *HandoverRequest, opts ...grpc.CallOption) (*HandoverReply, error)
+	// Get reads a key.
+	Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetReply, error)
+	// Put writes a key.
+	Put(ctx context.Context, in *PutRequest, opts ...grpc.CallOption) (*PutReply, error)
+	// Delete removes a key, if it exists.
+	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteReply, error)
+	// Scan lists the keys that start with a prefix, a page at a time.
+	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanReply, error)
+	// Watch gives the commits after a position, or waits for the next.
+	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*WatchReply, error)
+	// Txn runs a script as one transaction.
+	Txn(ctx context.Context, in *ScriptRequest, opts ...grpc.CallOption) (*ScriptReply, error)
+	// CreateStore adds a store. It is safe to repeat.
+	CreateStore(ctx context.Context, in *CreateStoreRequest, opts ...grpc.CallOption) (*StoreInfo, error)
+	// DeleteStore removes a store and its data.
+	DeleteStore(ctx context.Context, in *DeleteStoreRequest, opts ...grpc.CallOption) (*DeleteStoreReply, error)
+	// Stores lists the stores.
+	Stores(ctx context.Context, in *StoresRequest, opts ...grpc.CallOption) (*StoresReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
 	// Sites lists the databases that the cluster recovers, and what is in doubt there.
@@ -183,6 +210,96 @@ func (c *taktClient) Handover(ctx context.Context, in *HandoverRequest, opts ...
 	return out, nil
 }
 
+func (c *taktClient) Get(ctx context.Context, in *GetRequest, opts ...grpc.CallOption) (*GetReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetReply)
+	err := c.cc.Invoke(ctx, Takt_Get_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Put(ctx context.Context, in *PutRequest, opts ...grpc.CallOption) (*PutReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutReply)
+	err := c.cc.Invoke(ctx, Takt_Put_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteReply)
+	err := c.cc.Invoke(ctx, Takt_Delete_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (*ScanReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScanReply)
+	err := c.cc.Invoke(ctx, Takt_Scan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (*WatchReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WatchReply)
+	err := c.cc.Invoke(ctx, Takt_Watch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Txn(ctx context.Context, in *ScriptRequest, opts ...grpc.CallOption) (*ScriptReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScriptReply)
+	err := c.cc.Invoke(ctx, Takt_Txn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) CreateStore(ctx context.Context, in *CreateStoreRequest, opts ...grpc.CallOption) (*StoreInfo, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StoreInfo)
+	err := c.cc.Invoke(ctx, Takt_CreateStore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) DeleteStore(ctx context.Context, in *DeleteStoreRequest, opts ...grpc.CallOption) (*DeleteStoreReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteStoreReply)
+	err := c.cc.Invoke(ctx, Takt_DeleteStore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Stores(ctx context.Context, in *StoresRequest, opts ...grpc.CallOption) (*StoresReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StoresReply)
+	err := c.cc.Invoke(ctx, Takt_Stores_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taktClient) Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StatusReply)
@@ -263,6 +380,24 @@ type TaktServer interface {
 	Leader(context.Context, *LeaderRequest) (*LeaderReply, error)
 	// Handover asks the leader to make way for a named candidate.
 	Handover(context.Context, *HandoverRequest) (*HandoverReply, error)
+	// Get reads a key.
+	Get(context.Context, *GetRequest) (*GetReply, error)
+	// Put writes a key.
+	Put(context.Context, *PutRequest) (*PutReply, error)
+	// Delete removes a key, if it exists.
+	Delete(context.Context, *DeleteRequest) (*DeleteReply, error)
+	// Scan lists the keys that start with a prefix, a page at a time.
+	Scan(context.Context, *ScanRequest) (*ScanReply, error)
+	// Watch gives the commits after a position, or waits for the next.
+	Watch(context.Context, *WatchRequest) (*WatchReply, error)
+	// Txn runs a script as one transaction.
+	Txn(context.Context, *ScriptRequest) (*ScriptReply, error)
+	// CreateStore adds a store. It is safe to repeat.
+	CreateStore(context.Context, *CreateStoreRequest) (*StoreInfo, error)
+	// DeleteStore removes a store and its data.
+	DeleteStore(context.Context, *DeleteStoreRequest) (*DeleteStoreReply, error)
+	// Stores lists the stores.
+	Stores(context.Context, *StoresRequest) (*StoresReply, error)
 	// Status describes the cluster as the server that is asked sees it.
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
 	// Sites lists the databases that the cluster recovers, and what is in doubt there.
@@ -312,6 +447,33 @@ func (UnimplementedTaktServer) Leader(context.Context, *LeaderRequest) (*LeaderR
 }
 func (UnimplementedTaktServer) Handover(context.Context, *HandoverRequest) (*HandoverReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Handover not implemented")
+}
+func (UnimplementedTaktServer) Get(context.Context, *GetRequest) (*GetReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedTaktServer) Put(context.Context, *PutRequest) (*PutReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Put not implemented")
+}
+func (UnimplementedTaktServer) Delete(context.Context, *DeleteRequest) (*DeleteReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
+}
+func (UnimplementedTaktServer) Scan(context.Context, *ScanRequest) (*ScanReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Scan not implemented")
+}
+func (UnimplementedTaktServer) Watch(context.Context, *WatchRequest) (*WatchReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedTaktServer) Txn(context.Context, *ScriptRequest) (*ScriptReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Txn not implemented")
+}
+func (UnimplementedTaktServer) CreateStore(context.Context, *CreateStoreRequest) (*StoreInfo, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateStore not implemented")
+}
+func (UnimplementedTaktServer) DeleteStore(context.Context, *DeleteStoreRequest) (*DeleteStoreReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method DeleteStore not implemented")
+}
+func (UnimplementedTaktServer) Stores(context.Context, *StoresRequest) (*StoresReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Stores not implemented")
 }
 func (UnimplementedTaktServer) Status(context.Context, *StatusRequest) (*StatusReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
@@ -529,6 +691,168 @@ func _Takt_Handover_Handler(srv interface{}, ctx context.Context, dec func(inter
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Takt_Get_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Get(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Get_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Get(ctx, req.(*GetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Put_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Put(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Put_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Put(ctx, req.(*PutRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Delete_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Delete(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Delete_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Delete(ctx, req.(*DeleteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Scan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Scan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Scan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Scan(ctx, req.(*ScanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Watch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Watch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Watch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Watch(ctx, req.(*WatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Txn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScriptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Txn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Txn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Txn(ctx, req.(*ScriptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_CreateStore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateStoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).CreateStore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_CreateStore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).CreateStore(ctx, req.(*CreateStoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_DeleteStore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteStoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).DeleteStore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_DeleteStore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).DeleteStore(ctx, req.(*DeleteStoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Stores_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StoresRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Stores(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Stores_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Stores(ctx, req.(*StoresRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Takt_Status_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(StatusRequest)
 	if err := dec(in); err != nil {
@@ -654,6 +978,42 @@ var Takt_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Handover",
 			Handler:    _Takt_Handover_Handler,
+		},
+		{
+			MethodName: "Get",
+			Handler:    _Takt_Get_Handler,
+		},
+		{
+			MethodName: "Put",
+			Handler:    _Takt_Put_Handler,
+		},
+		{
+			MethodName: "Delete",
+			Handler:    _Takt_Delete_Handler,
+		},
+		{
+			MethodName: "Scan",
+			Handler:    _Takt_Scan_Handler,
+		},
+		{
+			MethodName: "Watch",
+			Handler:    _Takt_Watch_Handler,
+		},
+		{
+			MethodName: "Txn",
+			Handler:    _Takt_Txn_Handler,
+		},
+		{
+			MethodName: "CreateStore",
+			Handler:    _Takt_CreateStore_Handler,
+		},
+		{
+			MethodName: "DeleteStore",
+			Handler:    _Takt_DeleteStore_Handler,
+		},
+		{
+			MethodName: "Stores",
+			Handler:    _Takt_Stores_Handler,
 		},
 		{
 			MethodName: "Status",

@@ -46,6 +46,16 @@ func mayCall(id auth.Identity, request any) error {
 		return id.May(auth.Admin, r.Name)
 	case *api.HandoverRequest:
 		return id.May(auth.Admin, r.Name)
+	case *api.GetRequest, *api.ScanRequest, *api.WatchRequest:
+		return id.May(auth.ReadOnly, storeOf(r.(inStore)))
+	case *api.PutRequest, *api.DeleteRequest:
+		return id.May(auth.Client, storeOf(r.(inStore)))
+	case *api.ScriptRequest, *api.StoresRequest: // each store is checked as it comes up
+		return id.May(auth.ReadOnly)
+	case *api.CreateStoreRequest:
+		return id.May(auth.Client, r.Name)
+	case *api.DeleteStoreRequest:
+		return id.May(auth.Admin, r.Name)
 	}
 	return id.May(auth.Admin, allNames)
 }
@@ -60,8 +70,29 @@ func maySend(id auth.Identity, request *api.Request) error {
 		return id.May(auth.ReadOnly, r.Observe.GetName())
 	case *api.Request_Acquire:
 		return id.May(auth.Client, r.Acquire.GetNames()...)
+	case *api.Request_Txn:
+		return mayTransact(id, r.Txn)
+	case *api.Request_Changes:
+		return id.May(auth.ReadOnly, r.Changes.GetStore())
 	}
 	return id.May(auth.Admin, allNames)
+}
+
+func mayTransact(id auth.Identity, request *api.TxnRequest) error {
+	for _, op := range request.GetOperations() {
+		var err error
+		switch op.GetVerb() {
+		case api.Verb_VERB_NEST, api.Verb_VERB_COMMIT_NESTED, api.Verb_VERB_ABORT_NESTED:
+		case api.Verb_VERB_GET, api.Verb_VERB_SCAN, api.Verb_VERB_RELEASE:
+			err = id.May(auth.ReadOnly, op.Store)
+		default:
+			err = id.May(auth.Client, op.GetStore())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return id.May(auth.ReadOnly)
 }
 
 // authorize stands before each unary method, on both protocols.

@@ -41,6 +41,9 @@ type Config struct {
 
 	// MaxTTL is the longest lease that a client may ask for, 5 minutes by default.
 	MaxTTL time.Duration
+	// MaxStoreBytes bounds the data of all stores together, 256 MiB by default. A key counts
+	// as its length, its value's and 48. etcd needs room for five times as much.
+	MaxStoreBytes int
 	// NTP lists servers, as HOST or HOST:PORT, whose time this server serves in place
 	// of its machine's. There is no default, and the machine's clock is never set.
 	NTP []string
@@ -78,6 +81,8 @@ func (c *Config) complete(ctx context.Context) (cluster map[string]string, err e
 	switch {
 	case c.MaxTTL < api.MinTTL:
 		return nil, fmt.Errorf("--max-ttl is %v; the shortest TTL is %v", c.MaxTTL, api.MinTTL)
+	case c.MaxStoreBytes < 0:
+		return nil, errors.New("--max-store-bytes is negative")
 	case c.Etcd != nil && (c.Cluster != "" || c.DataDir != ""):
 		return nil, errors.New("--etcd replaces the embedded etcd, so it does not go with --cluster or --data")
 	case c.Etcd == nil && c.DataDir == "":

@@ -50,10 +50,12 @@ func newNode(s *Server) *node {
 	n.setReign(nil, false)
 	var sites []string
 	n.visitors, sites = newVisitors(s.config.Sites)
+	limits := coordinator.DefaultLimits
+	limits.StoreBytes = s.config.MaxStoreBytes
 	n.host = host.New(0, n, n)
 	n.host.Do(func(env coordinator.Env) {
 		n.machine = coordinator.New(env, coordinator.Config{
-			Address: s.config.Advertise, MaxTTL: s.config.MaxTTL, Limits: coordinator.DefaultLimits,
+			Address: s.config.Advertise, MaxTTL: s.config.MaxTTL, Limits: limits,
 			Sites: sites, RecoverAfter: s.config.RecoverAfter,
 			Wall: func() int64 { return time.Now().UnixMicro() },
 		})

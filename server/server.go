@@ -18,6 +18,7 @@ import (
 	"github.com/takt/takt/internal/auth"
 	"github.com/takt/takt/internal/engine"
 	"github.com/takt/takt/internal/ntpsource"
+	"github.com/takt/takt/internal/transact"
 )
 
 // Server is one running server.
@@ -26,6 +27,7 @@ type Server struct {
 	tls    *auth.Folder // nil without TLS
 	engine engine.Engine
 	node   *node
+	txns   *transact.Client
 	peers  peers
 	port   *port
 	clocks *clocks
@@ -76,7 +78,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, err
 	}
 	s.life, s.end = context.WithCancelCause(context.Background())
-	s.node = newNode(s)
+	s.node, s.txns = newNode(s), newTransactor(s)
 	s.clocks = newClocks(s, ntp)
 	s.port = s.serve(listener)
 	go s.run()

@@ -43,6 +43,8 @@ func exitCode(err error) int {
 		return e.code
 	}
 	switch {
+	case errors.Is(err, takt.ErrUnknown):
+		return exitLost
 	case errors.Is(err, takt.ErrInvalid):
 		return exitUsage
 	case errors.Is(err, takt.ErrUnavailable), errors.Is(err, takt.ErrOverLimit):

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 
+	"github.com/takt/takt/protocol/txn"
 	"github.com/takt/takt/server"
 )
 
@@ -52,6 +53,7 @@ most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
 	flags.StringVar(&f.PeerListen, "peer-listen", "", "the `address` for peers, if not this server's entry in --cluster")
 	f.MaxTTL = server.DefaultMaxTTL
 	durationFlag(flags, &f.MaxTTL, "max-ttl", "", "the longest lease that a client may ask for")
+	flags.IntVar(&f.MaxStoreBytes, "max-store-bytes", txn.DefaultCapacity, "the most data in all stores together; etcd needs room for five times as much")
 	flags.StringSliceVar(&f.etcd.Endpoints, "etcd", nil, "use an existing etcd at these `URLs`")
 	flags.StringVar(&f.etcd.Prefix, "etcd-prefix", server.DefaultPrefix, "the `prefix` of takt's keys in it")
 	flags.StringVar(&f.etcd.Username, "etcd-user", "", "its `user`, whose password is in --etcd-password-file or $TAKT_ETCD_PASSWORD")

@@ -9,6 +9,8 @@ import (
 type client struct {
 	id       protocol.ID
 	identity string
+	stream   bool
+	watching bool   // whether it may have polls
 	lease    *lease // of a stream, from its Hello until a later one elsewhere
 	abandon  func() // of a call: undoes what it began, if it ends unanswered
 }
@@ -16,7 +18,7 @@ type client struct {
 // Open begins a stream from a client of the given identity.
 func (m *Machine) Open(env Env, id protocol.ID, identity string) {
 	m.env = env
-	c := &client{id: id, identity: identity}
+	c := &client{id: id, identity: identity, stream: true}
 	m.clients[id] = c
 	m.greet(c)
 }
@@ -38,16 +40,21 @@ func (m *Machine) Requests(env Env, id protocol.ID, batch []*api.Request) {
 }
 
 // Call begins a unary call. It ends with one Reply, or with a Hangup if this
-// server is not the coordinator or stops being it.
+// server has to be the coordinator and is not, or stops being it.
 func (m *Machine) Call(env Env, id protocol.ID, identity string, request *api.Request) {
 	m.env = env
-	if m.term == nil {
-		env.Send(id, Message{Hangup: true})
-		return
-	}
 	c := &client{id: id, identity: identity}
 	m.clients[id] = c
-	m.term.onCall(c, request)
+	switch {
+	case request.GetRead() != nil:
+		m.causalRead(asker{client: c}, request.GetRead())
+	case request.GetChanges() != nil:
+		m.changes(asker{client: c}, request.GetChanges())
+	case m.term == nil:
+		m.hangUp(c)
+	default:
+		m.term.onCall(c, request)
+	}
 	m.finishStep()
 }
 

@@ -63,6 +63,8 @@ type Config struct {
 type Limits struct {
 	Leases   int
 	Requests int // locks held or awaited, and subscriptions, of all leases together
+	// StoreBytes is the capacity of all stores together; 0 is txn.DefaultCapacity.
+	StoreBytes int
 }
 
 // DefaultLimits fit in about 4 GiB.
@@ -84,6 +86,7 @@ type Machine struct {
 	retakeFrom time.Duration // no takeover begins before this
 
 	clients map[protocol.ID]*client
+	polls   polls
 	known   *api.Takeover // the latest, which the streams have been told of
 }
 
@@ -120,6 +123,7 @@ func (m *Machine) Receive(env Env, _ protocol.ID, message Message) {
 	} else {
 		m.resting = false
 		env.After(Tick, Message{})
+		m.expirePolls()
 		if m.term != nil {
 			m.term.tick()
 		}
@@ -150,6 +154,7 @@ func (m *Machine) settle(result *journal.Result) {
 		if m.follower.Whole() {
 			m.learn(m.follower.Ledger.Takeover())
 		}
+		m.polls.noteRead(op, result, m.follower.CaughtUp())
 		m.resting = m.resting || m.follower.CaughtUp() && !m.mayTakeOver()
 	}
 }
@@ -171,12 +176,14 @@ func (m *Machine) stepDown() {
 	clear(m.clients)
 }
 
-// learn tells the streams of a new coordinator. They are all that a standby has.
+// learn tells the streams of a new coordinator.
 func (m *Machine) learn(takeover *api.Takeover) {
 	if takeover.GetEpoch() > m.known.GetEpoch() {
 		m.known = takeover
 		for _, id := range slices.Sorted(maps.Keys(m.clients)) {
-			m.greet(m.clients[id])
+			if c := m.clients[id]; c.stream {
+				m.greet(c)
+			}
 		}
 	}
 }
@@ -186,11 +193,12 @@ func (m *Machine) finishStep() {
 	if m.term != nil {
 		m.term.finishStep()
 	}
-	if m.op != nil || m.resting || m.err != nil {
+	m.servePolls()
+	if m.op != nil || m.resting && !m.hurried() || m.err != nil {
 		return
 	}
 	if m.term == nil {
-		m.perform(m.follower.Next(m.mayTakeOver()))
+		m.perform(m.hurry(m.follower.Next(m.mayTakeOver())))
 	} else if op, ok := m.term.log.Next(); ok {
 		m.perform(op)
 	}

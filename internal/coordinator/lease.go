@@ -28,6 +28,7 @@ type lease struct {
 	attempt   uint64  // of the latest Hello
 	renewals  int     // that wait for an epoch check
 	observers map[uint64]*observer
+	txns      map[uint64]*attempt
 	inherited []scope // the claims of earlier epochs, until it has reported
 	callers   int     // that wait for the lock that is to tell them of this lease
 }

@@ -41,6 +41,7 @@ func (t *term) detach(l *lease) {
 	for _, id := range slices.Sorted(maps.Keys(l.observers)) {
 		t.unobserve(l, id)
 	}
+	t.abortTxnsOf(l)
 	l.client.lease, l.client = nil, nil
 	t.streams--
 }

@@ -33,6 +33,7 @@ type term struct {
 	idleClaims []idleClaim
 	recovery   recovery
 	decider    decider
+	txns       transactions
 	audiences  map[locks.Key]*audience
 	changed    []*audience
 }
@@ -61,6 +62,7 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 	t.tokens.start(log, m.config.Wall())
 	t.recover()
 	t.forgetOldRuns()
+	t.startTransactions()
 	t.startDeciding()
 	return t
 }
@@ -77,6 +79,7 @@ func (t *term) tick() {
 }
 
 func (t *term) finishStep() {
+	t.resumeTxns()
 	t.announceGrants()
 	t.publish()
 }
@@ -96,6 +99,11 @@ func (t *term) onStream(c *client, request *api.Request) {
 		t.acquire(l, request.Id, kind.Acquire)
 	case *api.Request_Release:
 		t.release(l.requests[request.Id])
+		t.polls.cancel(c, request.Id)
+	case *api.Request_Txn:
+		t.onTxn(asker{c, request.Id}, l, kind.Txn)
+	case *api.Request_Changes:
+		t.changes(asker{c, request.Id}, kind.Changes)
 	case *api.Request_Downgrade:
 		t.downgrade(l.requests[request.Id])
 	case *api.Request_Renew:
@@ -139,6 +147,14 @@ func (t *term) onCall(c *client, request *api.Request) {
 		t.leader(c, kind.Leader)
 	case *api.Request_Handover:
 		t.handover(c, kind.Handover)
+	case *api.Request_Txn:
+		t.onTxn(asker{client: c}, nil, kind.Txn)
+	case *api.Request_CreateStore:
+		t.conclude(c, t.createStore(kind.CreateStore))
+	case *api.Request_DeleteStore:
+		t.conclude(c, t.deleteStore(kind.DeleteStore.GetName()))
+	case *api.Request_Stores:
+		t.conclude(c, t.stores())
 	case *api.Request_Sites:
 		t.conclude(c, &api.Reply{Kind: &api.Reply_Sites{Sites: t.sites()}})
 	case *api.Request_Status:

@@ -21,6 +21,11 @@ var (
 	ErrNotFound    = errors.New("not found")
 	ErrOverLimit   = errors.New("over a limit of the server")
 	ErrDenied      = errors.New("permission denied")
+	ErrConflict    = errors.New("the transaction conflicts with another")
+	ErrIdle        = errors.New("the transaction was idle for too long")
+	ErrUnknown     = errors.New("it is unknown whether the transaction has committed")
+	ErrTooOld      = errors.New("the position is too old")
+	ErrBehind      = errors.New("the server has not reached the position")
 )
 
 // Errorf returns an error that is kind to [errors.Is], and has only the given text.

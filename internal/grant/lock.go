@@ -47,6 +47,9 @@ func (l *Lock) Init(issuer Issuer, token uint64, grace time.Duration) {
 	l.token.Store(token)
 }
 
+// Issuer is who granted the lock.
+func (l *Lock) Issuer() Issuer { return l.issuer }
+
 // Token is the fencing token.
 func (l *Lock) Token() uint64 { return l.token.Load() }
 

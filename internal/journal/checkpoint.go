@@ -9,7 +9,8 @@ import "github.com/takt/takt/api"
 type checkpoint struct {
 	start uint64 // its first record, or 0 if none is under way
 	next  factKey
-	ended Position // of the entry that completed the last one
+	data  *dataCursor // once the facts have been copied
+	ended Position    // of the entry that completed the last one
 }
 
 const (
@@ -21,13 +22,27 @@ func (w *Writer) advanceCheckpoint() {
 	c, l := &w.checkpoint, w.Ledger
 	if c.start == 0 {
 		if !w.Durable(c.ended) || !w.checkpointDue() {
+			w.appendedBytes = 0
 			return
 		}
 		*c = checkpoint{start: l.Number + 1}
 	}
+	// Keeping pace with the other entries bounds how much they add meanwhile.
+	budget := sliceBytes + w.appendedBytes
+	w.appendedBytes = 0
+	if c.data == nil && w.copyFacts(budget) {
+		c.data = l.Data.newCursor()
+	}
+	if c.data != nil && l.Data.copy(c.data, budget, func(e *api.Entry) { w.queue(e) }) {
+		*c = checkpoint{ended: w.queue(&api.Entry{Kind: &api.Entry_Checkpoint{Checkpoint: c.start}})}
+	}
+}
+
+func (w *Writer) copyFacts(budget int) (done bool) {
+	c := &w.checkpoint
 	copied, more := 0, false
-	l.facts.Ascend(fact{factKey: c.next}, func(f fact) bool {
-		if more = copied >= sliceBytes; more {
+	w.Ledger.facts.Ascend(fact{factKey: c.next}, func(f fact) bool {
+		if more = copied >= budget; more {
 			c.next = f.factKey
 			return false
 		}
@@ -35,9 +50,7 @@ func (w *Writer) advanceCheckpoint() {
 		copied += f.entry.SizeVT()
 		return true
 	})
-	if !more {
-		*c = checkpoint{ended: w.queue(&api.Entry{Kind: &api.Entry_Checkpoint{Checkpoint: c.start}})}
-	}
+	return !more
 }
 
 // checkpointDue waits until more has been written than a checkpoint would copy,
@@ -46,5 +59,5 @@ func (w *Writer) checkpointDue() bool {
 	l := w.Ledger
 	const recordOverhead = 256 // about what an engine spends on a record of any size
 	written := l.bytesSince + l.recordsSince*recordOverhead
-	return written >= uint64(l.liveBytes) && (l.recordsSince >= w.CheckpointAfter || l.bytesSince >= checkpointBytes)
+	return written >= uint64(l.liveBytes+l.Data.checkpointBytes()) && (l.recordsSince >= w.CheckpointAfter || l.bytesSince >= checkpointBytes)
 }

@@ -14,6 +14,8 @@ import (
 type Ledger struct {
 	// Number is the last record that is known to be durable.
 	Number uint64
+	// Data is the stores, which are too large to be kept as entries.
+	Data *Data
 
 	facts     *btree.BTreeG[fact]
 	liveBytes int
@@ -43,11 +45,13 @@ const (
 	run
 	era
 	decision
+	store
 	opening
 	nameClaim
 	familyClaim
 	kept
 	eviction
+	receipt
 )
 
 func (a fact) less(b fact) bool {
@@ -64,7 +68,7 @@ func (a fact) less(b fact) bool {
 
 // NewLedger returns the state of an empty journal.
 func NewLedger() *Ledger {
-	return &Ledger{facts: btree.NewBTreeGOptions(fact.less, btree.Options{NoLocks: true})}
+	return &Ledger{Data: newData(), facts: btree.NewBTreeGOptions(fact.less, btree.Options{NoLocks: true})}
 }
 
 func (l *Ledger) applyRecord(record *api.Record) error {
@@ -103,6 +107,8 @@ func (l *Ledger) apply(e *api.Entry) {
 		} else {
 			l.set(key, e)
 		}
+	case *api.Entry_Commit, *api.Entry_Store, *api.Entry_Receipt, *api.Entry_Rows, *api.Entry_Recap:
+		l.applyData(e)
 	case *api.Entry_Era:
 		l.set(factKey{subject: era}, e)
 	case *api.Entry_Decision:

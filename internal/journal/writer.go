@@ -23,6 +23,8 @@ type Writer struct {
 	end, durable Position
 	unsettled    *Op // an Append that has no definite result yet
 	checkpoint   checkpoint
+	// appendedBytes is what Append has been given since the checkpoint last advanced.
+	appendedBytes int
 
 	// A round is an operation. One that succeeds shows that the epoch still stood
 	// at some moment after the round began.
@@ -46,7 +48,10 @@ func newWriter(epoch uint64, ledger *Ledger) *Writer {
 // may change e afterwards.
 func (w *Writer) Append(e *api.Entry) Position {
 	w.Ledger.apply(e)
-	return w.queue(e)
+	before := w.pendingBytes
+	position := w.queue(e)
+	w.appendedBytes += w.pendingBytes - before
+	return position
 }
 
 func (w *Writer) queue(e *api.Entry) Position {

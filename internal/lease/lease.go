@@ -48,6 +48,7 @@ type Event[O any] struct {
 	Token   uint64       // of Granted
 	Why     *api.Failure // of Refused, Lost and Ended
 	Holders *api.Holders // of Observed
+	Reply   *api.Reply   // of Answered
 }
 
 // Kind is the sort of an Event.
@@ -63,6 +64,8 @@ const (
 	Lost
 	// Observed gives a subscriber the holders of its name.
 	Observed
+	// Answered ends a Call, with a Reply or else with Why its lease has ended.
+	Answered
 	// Renewed says that Deadline has moved.
 	Renewed
 	// Ended says that the lease is over. Unless the machine was closed, a new one follows.
@@ -91,6 +94,7 @@ type Machine[O any] struct {
 
 	requests      map[uint64]*Request[O]
 	subscriptions map[uint64]*subscription[O]
+	calls         map[uint64]*Call[O]
 	closing, done bool
 }
 
@@ -120,6 +124,7 @@ func New[O any](env Env, config Config) *Machine[O] {
 		links:         make([]link, config.Servers+1),
 		requests:      map[uint64]*Request[O]{},
 		subscriptions: map[uint64]*subscription[O]{},
+		calls:         map[uint64]*Call[O]{},
 	}
 	m.newLease()
 	m.wakeBy(env.Now())
@@ -197,6 +202,8 @@ func (m *Machine[O]) onReply(reply *api.Reply) {
 	default:
 		if r := m.requests[reply.Id]; r != nil {
 			m.onRequestReply(r, reply)
+		} else if c := m.calls[reply.Id]; c != nil {
+			m.answer(c, reply, nil)
 		} else if s := m.subscriptions[reply.Id]; s != nil && reply.GetFailure() != nil {
 			delete(m.subscriptions, reply.Id)
 			m.Events.Emit(Event[O]{Kind: Refused, Owner: s.owner, Why: reply.GetFailure()})
@@ -264,6 +271,7 @@ func (m *Machine[O]) renewed(sent time.Duration, renewed *api.Renewed) {
 // end gives up the lease and all that hangs on it.
 func (m *Machine[O]) end(why *api.Failure) {
 	m.failAll(why)
+	m.FailCalls(why)
 	m.Events.Emit(Event[O]{Kind: Ended, Why: why})
 	if m.closing {
 		m.finish()
@@ -286,6 +294,7 @@ func (m *Machine[O]) Close(env Env) {
 	m.closing = true
 	clear(m.requests)
 	clear(m.subscriptions)
+	clear(m.calls)
 	switch {
 	case m.current != nil:
 		m.sayGoodbye()

@@ -172,3 +172,14 @@ func (m *Machine[O]) tryRelay() {
 		}
 	}
 }
+
+// Standbys lists the streams whose servers have said that they do not coordinate.
+func (m *Machine[O]) Standbys() []uint64 {
+	var streams []uint64
+	for _, l := range m.direct() {
+		if l.greeting != nil && !l.greeting.Coordinating {
+			streams = append(streams, l.stream)
+		}
+	}
+	return streams
+}

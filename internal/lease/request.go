@@ -105,6 +105,7 @@ func (m *Machine[O]) sendAll() {
 	for _, id := range slices.Sorted(maps.Keys(m.subscriptions)) {
 		m.sendObserve(id)
 	}
+	m.sendCalls() // after the locks that they may be fenced by
 }
 
 func (m *Machine[O]) onRequestReply(r *Request[O], reply *api.Reply) {

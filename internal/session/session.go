@@ -156,6 +156,7 @@ func (s *Session) Close(beforeRelease func()) error {
 			for r := range s.machine.Requests {
 				r.Owner.(*hold).end(grant.ErrClosed)
 			}
+			s.machine.FailCalls(closed)
 		}
 	})
 	if !first {
@@ -278,6 +279,11 @@ var kinds = map[api.Reason]error{
 	api.Reason_REASON_UNSEATED:    grant.ErrUnseated,
 	api.Reason_REASON_NOT_FOUND:   grant.ErrNotFound,
 	api.Reason_REASON_OVER_LIMIT:  grant.ErrOverLimit,
+	api.Reason_REASON_CONFLICT:    grant.ErrConflict,
+	api.Reason_REASON_IDLE:        grant.ErrIdle,
+	api.Reason_REASON_FENCED:      grant.ErrLost,
+	api.Reason_REASON_TOO_OLD:     grant.ErrTooOld,
+	api.Reason_REASON_BEHIND:      grant.ErrBehind,
 	api.Reason_REASON_DENIED:      grant.ErrDenied,
 	api.Reason_REASON_UNAVAILABLE: grant.ErrUnavailable,
 

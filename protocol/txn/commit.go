@@ -14,6 +14,9 @@ func (t *Txn) Commit() ([]Write, error) {
 	for _, w := range writes {
 		t.m.db.Store(w.Store).Install(w.Key, w.Value)
 	}
+	for _, p := range t.parts {
+		p.site.tally.Commits++
+	}
 	t.end(ErrEnded, true, writes)
 	return writes, nil
 }
@@ -24,7 +27,7 @@ func (t *Txn) Rollback() error {
 	if err := t.validate(false); err != nil {
 		return err
 	}
-	t.end(ErrEnded, true, nil)
+	t.discard(ErrEnded, true)
 	return nil
 }
 
@@ -38,7 +41,14 @@ func (t *Txn) Abort(why error) {
 	} else if t.explain {
 		t.notef("abort: %v", why)
 	}
-	t.end(why, false, nil)
+	t.discard(why, false)
+}
+
+func (t *Txn) discard(why error, valid bool) {
+	for _, p := range t.parts {
+		p.site.tally.Aborts++
+	}
+	t.end(why, valid, nil)
 }
 
 // kill is an Abort that the transaction's owner has to be told of.

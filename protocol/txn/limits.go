@@ -14,7 +14,7 @@ const (
 	MaxStores         = 1000
 	MaxStoreNameBytes = 128
 	// DefaultCapacity bounds the Cost of all stores together.
-	DefaultCapacity = 512 << 20
+	DefaultCapacity = 256 << 20
 
 	keyOverhead = 48
 )
@@ -49,4 +49,12 @@ func checkName(what, name string, limit int) error {
 		return refuse(ErrInvalid, "the %s %q is not UTF-8", what, name)
 	}
 	return nil
+}
+
+// CheckPrefix says what is wrong with the prefix of some keys, if anything.
+func CheckPrefix(prefix string) error {
+	if prefix == "" {
+		return nil
+	}
+	return checkName("prefix", prefix, MaxKeyBytes)
 }

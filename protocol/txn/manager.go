@@ -72,6 +72,17 @@ func (m *Manager) Drop(name string) error {
 	return nil
 }
 
+// Tally counts how the transactions that used a store have ended.
+type Tally struct{ Commits, Aborts uint64 }
+
+// Tally is that of a store, since the manager began.
+func (m *Manager) Tally(store string) Tally {
+	if s := m.sites[store]; s != nil {
+		return s.tally
+	}
+	return Tally{}
+}
+
 // scheduler decides the order of one store's operations. A method that returns an
 // error gives nil to let the operation through, or else ErrWait or a conflict.
 type scheduler interface {
@@ -94,6 +105,7 @@ type site struct {
 	parts    []*part // in no particular order
 	seniors  []*part // oldest first
 	prepared []*part
+	tally    Tally
 }
 
 // part is one transaction's use of one store.
