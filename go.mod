@@ -148,6 +148,9 @@ require github.com/rogpeppe/go-internal v1.16.0
 
 require golang.org/x/tools v0.51.0 // indirect
 
-require github.com/go-co-op/gocron/v2 v2.23.2
+require (
+	github.com/go-co-op/gocron/v2 v2.23.2
+	golang.org/x/sync v0.24.0
+)
 
 require github.com/robfig/cron/v3 v3.0.1 // indirect

@@ -13,7 +13,8 @@ import (
 type result struct {
 	rate     float64 // operations a second
 	p50, p99 time.Duration
-	memory   uint64 // the servers' peak in bytes, where that is measured
+	messages float64 // sent for each operation, where that is counted
+	memory   uint64  // the servers' peak in bytes, where that is measured
 }
 
 // operation does one unit of a worker's work.

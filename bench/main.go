@@ -26,6 +26,9 @@ import (
 var suites = []suite{
 	lockSuite,
 	familySuite,
+	groupSuite,
+	algorithmSuite,
+	multicastSuite,
 	outsideSuite,
 	failoverSuite,
 	scaleSuite,

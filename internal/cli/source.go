@@ -24,6 +24,9 @@ func openLockSource(cmd *cobra.Command, ttl time.Duration) (lockSource, error) {
 	if cmd.Flags().Changed("ttl") {
 		options = append(options, takt.TTL(ttl))
 	}
+	if hasPeers(cmd) {
+		return openPeerSource(cmd, ttl)
+	}
 	c, err := connect(cmd, options...)
 	if err != nil {
 		return nil, err

@@ -57,6 +57,9 @@ func (w *wrapper) reportWait(ctx context.Context, source lockSource, kind string
 // describeQueue continues a sentence with who holds the first of names that is taken,
 // and our place in its queue. It is empty if source cannot say.
 func describeQueue(ctx context.Context, source lockSource, kind string, names []string) string {
+	if peers, ok := source.(peerSource); ok {
+		return peers.describeLinks()
+	}
 	inspector, ok := source.(interface {
 		Inspect(ctx context.Context, name string) ([]takt.LockInfo, error)
 	})

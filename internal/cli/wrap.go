@@ -51,6 +51,7 @@ func (w *wrapper) addFlags(cmd *cobra.Command) {
 	durationFlag(flags, &w.grace, "grace", "", "how long the command has to stop after TERM, at most half the TTL (default a third)")
 	flags.StringVar(&w.note, "note", "", "the `text` that 'takt locks' shows (default the program's name)")
 	flags.BoolVar(&w.verbose, "verbose", false, "report progress on standard error")
+	addPeerFlags(cmd)
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if cmd.Flags().NArg() > 1 { // as in: takt lock x ls -l
 			return fmt.Errorf("%w; if it is meant for the command, put -- before the command", err)

@@ -56,7 +56,8 @@ func readHello(r io.Reader) (h hello, err error) {
 	if _, err := io.ReadFull(r, text); err != nil {
 		return h, err
 	}
-	return h, json.Unmarshal(text, &h)
+	err = json.Unmarshal(text, &h)
+	return h, err
 }
 
 // mismatch says why the sender of a hello cannot be in one group with us, if it cannot.
