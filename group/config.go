@@ -15,6 +15,7 @@ import (
 
 	"github.com/takt/takt"
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/auth"
 	"github.com/takt/takt/internal/grant"
 	"github.com/takt/takt/protocol/election"
 	"github.com/takt/takt/protocol/multicast"
@@ -35,8 +36,10 @@ type Config struct {
 	Peers []string
 	// Client has the service say who the members are, so that the group outlives crashes.
 	Client *takt.Client
-	// TLS is used at both ends of each link, and must verify the other end. Without
-	// it, every address must be on loopback.
+	// TLSDir is a folder from `takt init` or `takt cert`. The links then admit whoever has a
+	// client's rights to Name. Without it or TLS, every address must be on loopback.
+	TLSDir string
+	// TLS replaces TLSDir. It is used at both ends of each link, and must verify the other end.
 	TLS *tls.Config
 
 	// These must be the same at every member.
@@ -164,6 +167,16 @@ func (c *Config) complete() error {
 }
 
 func (c *Config) completeTLS() error {
+	if c.TLSDir != "" && c.TLS == nil {
+		folder, err := auth.Open(c.TLSDir, c.Logger)
+		if err != nil {
+			return invalid("%v", err)
+		}
+		if err := folder.Identity().May(auth.Client, c.Name); err != nil {
+			return grant.Errorf(grant.ErrDenied, "permission denied: %v", err)
+		}
+		c.TLS = folder.GroupConfig(c.Name)
+	}
 	if c.TLS == nil || c.TLS.ClientAuth != tls.NoClientCert {
 		return nil
 	}

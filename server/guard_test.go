@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/takt/takt"
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/group"
 	"github.com/takt/takt/internal/auth"
 	"github.com/takt/takt/internal/session"
 	"github.com/takt/takt/server"
@@ -146,6 +148,8 @@ func TestSecuredCluster(t *testing.T) {
 	t.Run("strangers", s.testStrangers)
 	t.Run("roles over HTTP", s.testRolesOverHTTP)
 	t.Run("roles in Go", s.testRolesInGo)
+	t.Run("data", s.testData)
+	t.Run("groups", s.testGroups)
 	t.Run("ownership", s.testOwnership)
 	t.Run("only servers speak for others", s.testOnlyServersSpeakForOthers)
 	t.Run("peer port", s.testPeerPort)
@@ -233,6 +237,74 @@ func (s *secured) testRolesInGo(t *testing.T) {
 	_, err = s.client(t, "admin").Evict(ctx, "ci/go")
 	noError(t, err)
 	<-l.Context().Done()
+}
+
+func (s *secured) testData(t *testing.T) {
+	for _, c := range []struct {
+		want              int
+		who, method, body string
+	}{
+		{200, "app", "Put", `{"key": "k", "value": "1"}`},
+		{200, "viewer", "Get", `{"key": "k"}`},
+		{200, "viewer", "Txn", `{"script": "get k"}`},
+		{403, "viewer", "Txn", `{"script": "add k 1"}`},
+		{403, "viewer", "Put", `{"key": "k", "value": "2"}`},
+		{403, "viewer", "Delete", `{"key": "k"}`},
+		{403, "viewer", "CreateStore", `{"name": "mine"}`},
+		{403, "ci", "CreateStore", `{"name": "mine"}`},
+		{200, "ci", "CreateStore", `{"name": "ci/data"}`},
+		{403, "ci", "DeleteStore", `{"name": "ci/data"}`},
+		{403, "ci", "Get", `{"key": "k"}`},
+		{403, "ci", "Get", `{"key": "k", "after": 0}`},
+		{403, "ci", "Scan", `{}`},
+		{403, "ci", "Watch", `{}`},
+		{403, "ci", "Txn", `{"store": "ci/data", "script": "put half 1\nuse default\nput k 2"}`},
+	} {
+		s.wantCall(t, c.want, c.who, c.method, c.body)
+	}
+
+	// A refusal ends the whole transaction, even if its function carries on.
+	ci := s.client(t, "ci")
+	err := ci.Txn(t.Context(), func(tx *takt.Tx) error {
+		if _, err := tx.GetForUpdate("half"); err != nil {
+			return err
+		}
+		tx.Put("half", []byte("1"))
+		_, _ = tx.Store("default").Get("k")
+		tx.Put("other half", []byte("1"))
+		return nil
+	}, takt.In("ci/data"), takt.MaxIdle(time.Minute))
+	if !errors.Is(err, takt.ErrDenied) {
+		t.Errorf("got %v", err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	noError(t, ci.Txn(ctx, func(tx *takt.Tx) error {
+		rows, err := tx.Scan("")
+		if len(rows) > 0 {
+			t.Errorf("a refused transaction wrote %q", rows)
+		}
+		return err
+	}, takt.In("ci/data")))
+}
+
+func (s *secured) testGroups(t *testing.T) {
+	join := func(who, name string) (*group.Group, error) {
+		return group.Join(t.Context(), group.Config{Name: name, Client: s.client(t, who), TLSDir: s.path(who)})
+	}
+	for _, who := range []string{"viewer", "ci"} {
+		if _, err := join(who, "pool"); !errors.Is(err, takt.ErrDenied) {
+			t.Errorf("%s: %v", who, err)
+		}
+	}
+	for _, who := range []string{"app", "ci"} {
+		g, err := join(who, "ci/pool")
+		noError(t, err)
+		defer g.Close()
+		l, err := g.Lock(t.Context(), "a") // the second member has to ask the first
+		noError(t, err)
+		noError(t, l.Unlock())
+	}
 }
 
 func (s *secured) testOwnership(t *testing.T) {

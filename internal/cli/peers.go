@@ -37,13 +37,7 @@ func joinGroup(cmd *cobra.Command, config group.Config) (*group.Group, error) {
 	case config.Listen == "" || len(config.Peers) == 0:
 		return nil, usagef("--peers needs the members' addresses, and --listen with this one's")
 	}
-	folder, err := openTLS(cmd)
-	if err != nil {
-		return nil, err
-	}
-	if folder != nil {
-		config.TLS = folder.GroupConfig(config.Name)
-	}
+	config.TLSDir = tlsDir(cmd)
 	return group.Join(cmd.Context(), config)
 }
 

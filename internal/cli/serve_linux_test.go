@@ -28,7 +28,7 @@ func wantOneMessage(t *testing.T, p *proctest.Process, code int, texts ...string
 }
 
 func TestNoServer(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir, addrs := proctest.NewDir(t), testenv.Addrs(t, 2)
 	dir.Env = []string{"TAKT_SERVER=" + strings.Join(addrs, ",")}
 	for _, line := range []string{"lock --ttl 5m a -- touch ran", "lead --ttl 5m a -- touch ran", "locks", "leader a --watch", "status"} {
@@ -40,7 +40,7 @@ func TestNoServer(t *testing.T) {
 }
 
 func TestMalformedCluster(t *testing.T) {
-	t.Parallel()
+	slow(t)
 	dir := proctest.NewDir(t)
 	for cluster, message := range map[string]string{
 		"127.0.0.1:1,127.0.0.1:2":     "NAME=HOST:PORT",
