@@ -21,9 +21,11 @@ type Status struct {
 	Waiters int `json:"waiters"`
 	// Unreported is the leases that have yet to report after a failover. The names that
 	// they have used lately wait for them.
-	Unreported int    `json:"unreported"`
-	Grants     uint64 `json:"grants"`  // since the takeover
-	Journal    uint64 `json:"journal"` // the number of its last record
+	Unreported int `json:"unreported"`
+	// Quarantine is how long a cluster that was restored from a backup has yet to wait before it grants.
+	Quarantine time.Duration `json:"quarantine_ns,omitempty"`
+	Grants     uint64        `json:"grants"`  // since the takeover
+	Journal    uint64        `json:"journal"` // the number of its last record
 }
 
 // ServerStatus describes one server.
@@ -61,7 +63,7 @@ func statusOf(reply *api.StatusReply) Status {
 	status := Status{
 		Coordinator: reply.GetCoordinator(), Epoch: reply.GetEpoch(), Skew: reply.GetSkew().AsDuration(), Sites: sitesOf(reply.GetSites()),
 		Leases: int(usage.GetLeases()), Holders: int(usage.GetHolders()), Waiters: int(usage.GetWaiters()),
-		Unreported: int(usage.GetUnreported()), Grants: usage.GetGrants(), Journal: usage.GetJournal(),
+		Unreported: int(usage.GetUnreported()), Quarantine: usage.GetQuarantine().AsDuration(), Grants: usage.GetGrants(), Journal: usage.GetJournal(),
 	}
 	for _, s := range reply.GetServers() {
 		status.Servers = append(status.Servers, ServerStatus{

@@ -242,8 +242,10 @@ type Usage struct {
 	// Grants since this coordinator took over.
 	Grants uint64 `protobuf:"varint,5,opt,name=grants,proto3" json:"grants,omitempty"`
 	// The number of the journal's last record.
-	Journal       uint64    `protobuf:"varint,6,opt,name=journal,proto3" json:"journal,omitempty"`
-	Activity      *Activity `protobuf:"bytes,20,opt,name=activity,proto3" json:"activity,omitempty"`
+	Journal uint64 `protobuf:"varint,6,opt,name=journal,proto3" json:"journal,omitempty"`
+	// After a restore from backup: how long it is until locks are granted again.
+	Quarantine    *durationpb.Duration `protobuf:"bytes,7,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
+	Activity      *Activity            `protobuf:"bytes,20,opt,name=activity,proto3" json:"activity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -318,6 +320,13 @@ func (x *Usage) GetJournal() uint64 {
 		return x.Journal
 	}
 	return 0
+}
+
+func (x *Usage) GetQuarantine() *durationpb.Duration {
+	if x != nil {
+		return x.Quarantine
+	}
+	return nil
 }
 
 func (x *Usage) GetActivity() *Activity {
@@ -485,7 +494,7 @@ const file_status_proto_rawDesc = "" +
 	"\fclock_offset\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\vclockOffset\x12:\n" +
 	"\vclock_bound\x18\v \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"clockBound\"\xd4\x01\n" +
+	"clockBound\"\x8f\x02\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\rR\x06leases\x12\x18\n" +
 	"\aholders\x18\x02 \x01(\rR\aholders\x12\x18\n" +
@@ -494,7 +503,10 @@ const file_status_proto_rawDesc = "" +
 	"unreported\x18\x04 \x01(\rR\n" +
 	"unreported\x12\x16\n" +
 	"\x06grants\x18\x05 \x01(\x04R\x06grants\x12\x18\n" +
-	"\ajournal\x18\x06 \x01(\x04R\ajournal\x12-\n" +
+	"\ajournal\x18\x06 \x01(\x04R\ajournal\x129\n" +
+	"\n" +
+	"quarantine\x18\a \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"quarantine\x12-\n" +
 	"\bactivity\x18\x14 \x01(\v2\x11.takt.v1.ActivityR\bactivity\"\xc8\x01\n" +
 	"\bActivity\x12-\n" +
 	"\tlock_wait\x18\x01 \x01(\v2\x10.takt.v1.LatencyR\blockWait\x125\n" +
@@ -532,20 +544,21 @@ var file_status_proto_goTypes = []any{
 	(*SiteInfo)(nil),            // 7: takt.v1.SiteInfo
 }
 var file_status_proto_depIdxs = []int32{
-	2, // 0: takt.v1.StatusReply.servers:type_name -> takt.v1.ServerInfo
-	3, // 1: takt.v1.StatusReply.usage:type_name -> takt.v1.Usage
-	6, // 2: takt.v1.StatusReply.skew:type_name -> google.protobuf.Duration
-	7, // 3: takt.v1.StatusReply.sites:type_name -> takt.v1.SiteInfo
-	6, // 4: takt.v1.ServerInfo.clock_offset:type_name -> google.protobuf.Duration
-	6, // 5: takt.v1.ServerInfo.clock_bound:type_name -> google.protobuf.Duration
-	4, // 6: takt.v1.Usage.activity:type_name -> takt.v1.Activity
-	5, // 7: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
-	5, // 8: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: takt.v1.StatusReply.servers:type_name -> takt.v1.ServerInfo
+	3,  // 1: takt.v1.StatusReply.usage:type_name -> takt.v1.Usage
+	6,  // 2: takt.v1.StatusReply.skew:type_name -> google.protobuf.Duration
+	7,  // 3: takt.v1.StatusReply.sites:type_name -> takt.v1.SiteInfo
+	6,  // 4: takt.v1.ServerInfo.clock_offset:type_name -> google.protobuf.Duration
+	6,  // 5: takt.v1.ServerInfo.clock_bound:type_name -> google.protobuf.Duration
+	6,  // 6: takt.v1.Usage.quarantine:type_name -> google.protobuf.Duration
+	4,  // 7: takt.v1.Usage.activity:type_name -> takt.v1.Activity
+	5,  // 8: takt.v1.Activity.lock_wait:type_name -> takt.v1.Latency
+	5,  // 9: takt.v1.Activity.journal_write:type_name -> takt.v1.Latency
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_status_proto_init() }

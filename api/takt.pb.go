@@ -25,10 +25,9 @@ var File_takt_proto protoreflect.FileDescriptor
 const file_takt_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"takt.proto\x12\atakt.v1\x1a\n" +
+	"takt.proto\x12\atakt.v1\x1a\vadmin.proto\x1a\n" +
 	"data.proto\x1a\vlocks.proto\x1a\rsession.proto\x1a\fstatus.proto\x1a\n" +
-	"time.proto\x1a\x0etwophase.proto2\xa6\n" +
-	"\n" +
+	"time.proto\x1a\x0etwophase.proto2\x9e\f\n" +
 	"\x04Takt\x120\n" +
 	"\x04Lock\x12\x14.takt.v1.LockRequest\x1a\x12.takt.v1.LockReply\x123\n" +
 	"\x05Renew\x12\x15.takt.v1.RenewRequest\x1a\x13.takt.v1.RenewReply\x126\n" +
@@ -51,59 +50,69 @@ const file_takt_proto_rawDesc = "" +
 	"\x06Stores\x12\x16.takt.v1.StoresRequest\x1a\x14.takt.v1.StoresReply\x126\n" +
 	"\x06Status\x12\x16.takt.v1.StatusRequest\x1a\x14.takt.v1.StatusReply\x123\n" +
 	"\x05Sites\x12\x15.takt.v1.SitesRequest\x1a\x13.takt.v1.SitesReply\x120\n" +
-	"\x04Time\x12\x14.takt.v1.TimeRequest\x1a\x12.takt.v1.TimeReply\x122\n" +
+	"\x04Time\x12\x14.takt.v1.TimeRequest\x1a\x12.takt.v1.TimeReply\x129\n" +
+	"\aMembers\x12\x17.takt.v1.MembersRequest\x1a\x15.takt.v1.MembersReply\x12=\n" +
+	"\tAddMember\x12\x19.takt.v1.AddMemberRequest\x1a\x15.takt.v1.MembersReply\x12C\n" +
+	"\fRemoveMember\x12\x1c.takt.v1.RemoveMemberRequest\x1a\x15.takt.v1.MembersReply\x127\n" +
+	"\x06Backup\x12\x16.takt.v1.BackupRequest\x1a\x13.takt.v1.BackupPart0\x01\x122\n" +
 	"\aSession\x12\x11.takt.v1.Requests\x1a\x10.takt.v1.Replies(\x010\x01\x12+\n" +
 	"\aForward\x12\x10.takt.v1.Request\x1a\x0e.takt.v1.ReplyBx\n" +
 	"\vcom.takt.v1B\tTaktProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
 var file_takt_proto_goTypes = []any{
-	(*LockRequest)(nil),        // 0: takt.v1.LockRequest
-	(*RenewRequest)(nil),       // 1: takt.v1.RenewRequest
-	(*UnlockRequest)(nil),      // 2: takt.v1.UnlockRequest
-	(*DowngradeRequest)(nil),   // 3: takt.v1.DowngradeRequest
-	(*CloseRequest)(nil),       // 4: takt.v1.CloseRequest
-	(*LocksRequest)(nil),       // 5: takt.v1.LocksRequest
-	(*EvictRequest)(nil),       // 6: takt.v1.EvictRequest
-	(*CampaignRequest)(nil),    // 7: takt.v1.CampaignRequest
-	(*LeaderRequest)(nil),      // 8: takt.v1.LeaderRequest
-	(*HandoverRequest)(nil),    // 9: takt.v1.HandoverRequest
-	(*GetRequest)(nil),         // 10: takt.v1.GetRequest
-	(*PutRequest)(nil),         // 11: takt.v1.PutRequest
-	(*DeleteRequest)(nil),      // 12: takt.v1.DeleteRequest
-	(*ScanRequest)(nil),        // 13: takt.v1.ScanRequest
-	(*WatchRequest)(nil),       // 14: takt.v1.WatchRequest
-	(*ScriptRequest)(nil),      // 15: takt.v1.ScriptRequest
-	(*CreateStoreRequest)(nil), // 16: takt.v1.CreateStoreRequest
-	(*DeleteStoreRequest)(nil), // 17: takt.v1.DeleteStoreRequest
-	(*StoresRequest)(nil),      // 18: takt.v1.StoresRequest
-	(*StatusRequest)(nil),      // 19: takt.v1.StatusRequest
-	(*SitesRequest)(nil),       // 20: takt.v1.SitesRequest
-	(*TimeRequest)(nil),        // 21: takt.v1.TimeRequest
-	(*Requests)(nil),           // 22: takt.v1.Requests
-	(*Request)(nil),            // 23: takt.v1.Request
-	(*LockReply)(nil),          // 24: takt.v1.LockReply
-	(*RenewReply)(nil),         // 25: takt.v1.RenewReply
-	(*UnlockReply)(nil),        // 26: takt.v1.UnlockReply
-	(*DowngradeReply)(nil),     // 27: takt.v1.DowngradeReply
-	(*CloseReply)(nil),         // 28: takt.v1.CloseReply
-	(*LocksReply)(nil),         // 29: takt.v1.LocksReply
-	(*EvictReply)(nil),         // 30: takt.v1.EvictReply
-	(*LeaderReply)(nil),        // 31: takt.v1.LeaderReply
-	(*HandoverReply)(nil),      // 32: takt.v1.HandoverReply
-	(*GetReply)(nil),           // 33: takt.v1.GetReply
-	(*PutReply)(nil),           // 34: takt.v1.PutReply
-	(*DeleteReply)(nil),        // 35: takt.v1.DeleteReply
-	(*ScanReply)(nil),          // 36: takt.v1.ScanReply
-	(*WatchReply)(nil),         // 37: takt.v1.WatchReply
-	(*ScriptReply)(nil),        // 38: takt.v1.ScriptReply
-	(*StoreInfo)(nil),          // 39: takt.v1.StoreInfo
-	(*DeleteStoreReply)(nil),   // 40: takt.v1.DeleteStoreReply
-	(*StoresReply)(nil),        // 41: takt.v1.StoresReply
-	(*StatusReply)(nil),        // 42: takt.v1.StatusReply
-	(*SitesReply)(nil),         // 43: takt.v1.SitesReply
-	(*TimeReply)(nil),          // 44: takt.v1.TimeReply
-	(*Replies)(nil),            // 45: takt.v1.Replies
-	(*Reply)(nil),              // 46: takt.v1.Reply
+	(*LockRequest)(nil),         // 0: takt.v1.LockRequest
+	(*RenewRequest)(nil),        // 1: takt.v1.RenewRequest
+	(*UnlockRequest)(nil),       // 2: takt.v1.UnlockRequest
+	(*DowngradeRequest)(nil),    // 3: takt.v1.DowngradeRequest
+	(*CloseRequest)(nil),        // 4: takt.v1.CloseRequest
+	(*LocksRequest)(nil),        // 5: takt.v1.LocksRequest
+	(*EvictRequest)(nil),        // 6: takt.v1.EvictRequest
+	(*CampaignRequest)(nil),     // 7: takt.v1.CampaignRequest
+	(*LeaderRequest)(nil),       // 8: takt.v1.LeaderRequest
+	(*HandoverRequest)(nil),     // 9: takt.v1.HandoverRequest
+	(*GetRequest)(nil),          // 10: takt.v1.GetRequest
+	(*PutRequest)(nil),          // 11: takt.v1.PutRequest
+	(*DeleteRequest)(nil),       // 12: takt.v1.DeleteRequest
+	(*ScanRequest)(nil),         // 13: takt.v1.ScanRequest
+	(*WatchRequest)(nil),        // 14: takt.v1.WatchRequest
+	(*ScriptRequest)(nil),       // 15: takt.v1.ScriptRequest
+	(*CreateStoreRequest)(nil),  // 16: takt.v1.CreateStoreRequest
+	(*DeleteStoreRequest)(nil),  // 17: takt.v1.DeleteStoreRequest
+	(*StoresRequest)(nil),       // 18: takt.v1.StoresRequest
+	(*StatusRequest)(nil),       // 19: takt.v1.StatusRequest
+	(*SitesRequest)(nil),        // 20: takt.v1.SitesRequest
+	(*TimeRequest)(nil),         // 21: takt.v1.TimeRequest
+	(*MembersRequest)(nil),      // 22: takt.v1.MembersRequest
+	(*AddMemberRequest)(nil),    // 23: takt.v1.AddMemberRequest
+	(*RemoveMemberRequest)(nil), // 24: takt.v1.RemoveMemberRequest
+	(*BackupRequest)(nil),       // 25: takt.v1.BackupRequest
+	(*Requests)(nil),            // 26: takt.v1.Requests
+	(*Request)(nil),             // 27: takt.v1.Request
+	(*LockReply)(nil),           // 28: takt.v1.LockReply
+	(*RenewReply)(nil),          // 29: takt.v1.RenewReply
+	(*UnlockReply)(nil),         // 30: takt.v1.UnlockReply
+	(*DowngradeReply)(nil),      // 31: takt.v1.DowngradeReply
+	(*CloseReply)(nil),          // 32: takt.v1.CloseReply
+	(*LocksReply)(nil),          // 33: takt.v1.LocksReply
+	(*EvictReply)(nil),          // 34: takt.v1.EvictReply
+	(*LeaderReply)(nil),         // 35: takt.v1.LeaderReply
+	(*HandoverReply)(nil),       // 36: takt.v1.HandoverReply
+	(*GetReply)(nil),            // 37: takt.v1.GetReply
+	(*PutReply)(nil),            // 38: takt.v1.PutReply
+	(*DeleteReply)(nil),         // 39: takt.v1.DeleteReply
+	(*ScanReply)(nil),           // 40: takt.v1.ScanReply
+	(*WatchReply)(nil),          // 41: takt.v1.WatchReply
+	(*ScriptReply)(nil),         // 42: takt.v1.ScriptReply
+	(*StoreInfo)(nil),           // 43: takt.v1.StoreInfo
+	(*DeleteStoreReply)(nil),    // 44: takt.v1.DeleteStoreReply
+	(*StoresReply)(nil),         // 45: takt.v1.StoresReply
+	(*StatusReply)(nil),         // 46: takt.v1.StatusReply
+	(*SitesReply)(nil),          // 47: takt.v1.SitesReply
+	(*TimeReply)(nil),           // 48: takt.v1.TimeReply
+	(*MembersReply)(nil),        // 49: takt.v1.MembersReply
+	(*BackupPart)(nil),          // 50: takt.v1.BackupPart
+	(*Replies)(nil),             // 51: takt.v1.Replies
+	(*Reply)(nil),               // 52: takt.v1.Reply
 }
 var file_takt_proto_depIdxs = []int32{
 	0,  // 0: takt.v1.Takt.Lock:input_type -> takt.v1.LockRequest
@@ -128,34 +137,42 @@ var file_takt_proto_depIdxs = []int32{
 	19, // 19: takt.v1.Takt.Status:input_type -> takt.v1.StatusRequest
 	20, // 20: takt.v1.Takt.Sites:input_type -> takt.v1.SitesRequest
 	21, // 21: takt.v1.Takt.Time:input_type -> takt.v1.TimeRequest
-	22, // 22: takt.v1.Takt.Session:input_type -> takt.v1.Requests
-	23, // 23: takt.v1.Takt.Forward:input_type -> takt.v1.Request
-	24, // 24: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
-	25, // 25: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
-	26, // 26: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
-	27, // 27: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
-	28, // 28: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
-	29, // 29: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
-	30, // 30: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
-	24, // 31: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
-	31, // 32: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
-	32, // 33: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
-	33, // 34: takt.v1.Takt.Get:output_type -> takt.v1.GetReply
-	34, // 35: takt.v1.Takt.Put:output_type -> takt.v1.PutReply
-	35, // 36: takt.v1.Takt.Delete:output_type -> takt.v1.DeleteReply
-	36, // 37: takt.v1.Takt.Scan:output_type -> takt.v1.ScanReply
-	37, // 38: takt.v1.Takt.Watch:output_type -> takt.v1.WatchReply
-	38, // 39: takt.v1.Takt.Txn:output_type -> takt.v1.ScriptReply
-	39, // 40: takt.v1.Takt.CreateStore:output_type -> takt.v1.StoreInfo
-	40, // 41: takt.v1.Takt.DeleteStore:output_type -> takt.v1.DeleteStoreReply
-	41, // 42: takt.v1.Takt.Stores:output_type -> takt.v1.StoresReply
-	42, // 43: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
-	43, // 44: takt.v1.Takt.Sites:output_type -> takt.v1.SitesReply
-	44, // 45: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
-	45, // 46: takt.v1.Takt.Session:output_type -> takt.v1.Replies
-	46, // 47: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
-	24, // [24:48] is the sub-list for method output_type
-	0,  // [0:24] is the sub-list for method input_type
+	22, // 22: takt.v1.Takt.Members:input_type -> takt.v1.MembersRequest
+	23, // 23: takt.v1.Takt.AddMember:input_type -> takt.v1.AddMemberRequest
+	24, // 24: takt.v1.Takt.RemoveMember:input_type -> takt.v1.RemoveMemberRequest
+	25, // 25: takt.v1.Takt.Backup:input_type -> takt.v1.BackupRequest
+	26, // 26: takt.v1.Takt.Session:input_type -> takt.v1.Requests
+	27, // 27: takt.v1.Takt.Forward:input_type -> takt.v1.Request
+	28, // 28: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
+	29, // 29: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
+	30, // 30: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
+	31, // 31: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
+	32, // 32: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
+	33, // 33: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
+	34, // 34: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
+	28, // 35: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
+	35, // 36: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
+	36, // 37: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
+	37, // 38: takt.v1.Takt.Get:output_type -> takt.v1.GetReply
+	38, // 39: takt.v1.Takt.Put:output_type -> takt.v1.PutReply
+	39, // 40: takt.v1.Takt.Delete:output_type -> takt.v1.DeleteReply
+	40, // 41: takt.v1.Takt.Scan:output_type -> takt.v1.ScanReply
+	41, // 42: takt.v1.Takt.Watch:output_type -> takt.v1.WatchReply
+	42, // 43: takt.v1.Takt.Txn:output_type -> takt.v1.ScriptReply
+	43, // 44: takt.v1.Takt.CreateStore:output_type -> takt.v1.StoreInfo
+	44, // 45: takt.v1.Takt.DeleteStore:output_type -> takt.v1.DeleteStoreReply
+	45, // 46: takt.v1.Takt.Stores:output_type -> takt.v1.StoresReply
+	46, // 47: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
+	47, // 48: takt.v1.Takt.Sites:output_type -> takt.v1.SitesReply
+	48, // 49: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
+	49, // 50: takt.v1.Takt.Members:output_type -> takt.v1.MembersReply
+	49, // 51: takt.v1.Takt.AddMember:output_type -> takt.v1.MembersReply
+	49, // 52: takt.v1.Takt.RemoveMember:output_type -> takt.v1.MembersReply
+	50, // 53: takt.v1.Takt.Backup:output_type -> takt.v1.BackupPart
+	51, // 54: takt.v1.Takt.Session:output_type -> takt.v1.Replies
+	52, // 55: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
+	28, // [28:56] is the sub-list for method output_type
+	0,  // [0:28] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name
@@ -166,6 +183,7 @@ func file_takt_proto_init() {
 	if File_takt_proto != nil {
 		return
 	}
+	file_admin_proto_init()
 	file_data_proto_init()
 	file_locks_proto_init()
 	file_session_proto_init()

@@ -19,30 +19,34 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Takt_Lock_FullMethodName        = "/takt.v1.Takt/Lock"
-	Takt_Renew_FullMethodName       = "/takt.v1.Takt/Renew"
-	Takt_Unlock_FullMethodName      = "/takt.v1.Takt/Unlock"
-	Takt_Downgrade_FullMethodName   = "/takt.v1.Takt/Downgrade"
-	Takt_Close_FullMethodName       = "/takt.v1.Takt/Close"
-	Takt_Locks_FullMethodName       = "/takt.v1.Takt/Locks"
-	Takt_Evict_FullMethodName       = "/takt.v1.Takt/Evict"
-	Takt_Campaign_FullMethodName    = "/takt.v1.Takt/Campaign"
-	Takt_Leader_FullMethodName      = "/takt.v1.Takt/Leader"
-	Takt_Handover_FullMethodName    = "/takt.v1.Takt/Handover"
-	Takt_Get_FullMethodName         = "/takt.v1.Takt/Get"
-	Takt_Put_FullMethodName         = "/takt.v1.Takt/Put"
-	Takt_Delete_FullMethodName      = "/takt.v1.Takt/Delete"
-	Takt_Scan_FullMethodName        = "/takt.v1.Takt/Scan"
-	Takt_Watch_FullMethodName       = "/takt.v1.Takt/Watch"
-	Takt_Txn_FullMethodName         = "/takt.v1.Takt/Txn"
-	Takt_CreateStore_FullMethodName = "/takt.v1.Takt/CreateStore"
-	Takt_DeleteStore_FullMethodName = "/takt.v1.Takt/DeleteStore"
-	Takt_Stores_FullMethodName      = "/takt.v1.Takt/Stores"
-	Takt_Status_FullMethodName      = "/takt.v1.Takt/Status"
-	Takt_Sites_FullMethodName       = "/takt.v1.Takt/Sites"
-	Takt_Time_FullMethodName        = "/takt.v1.Takt/Time"
-	Takt_Session_FullMethodName     = "/takt.v1.Takt/Session"
-	Takt_Forward_FullMethodName     = "/takt.v1.Takt/Forward"
+	Takt_Lock_FullMethodName         = "/takt.v1.Takt/Lock"
+	Takt_Renew_FullMethodName        = "/takt.v1.Takt/Renew"
+	Takt_Unlock_FullMethodName       = "/takt.v1.Takt/Unlock"
+	Takt_Downgrade_FullMethodName    = "/takt.v1.Takt/Downgrade"
+	Takt_Close_FullMethodName        = "/takt.v1.Takt/Close"
+	Takt_Locks_FullMethodName        = "/takt.v1.Takt/Locks"
+	Takt_Evict_FullMethodName        = "/takt.v1.Takt/Evict"
+	Takt_Campaign_FullMethodName     = "/takt.v1.Takt/Campaign"
+	Takt_Leader_FullMethodName       = "/takt.v1.Takt/Leader"
+	Takt_Handover_FullMethodName     = "/takt.v1.Takt/Handover"
+	Takt_Get_FullMethodName          = "/takt.v1.Takt/Get"
+	Takt_Put_FullMethodName          = "/takt.v1.Takt/Put"
+	Takt_Delete_FullMethodName       = "/takt.v1.Takt/Delete"
+	Takt_Scan_FullMethodName         = "/takt.v1.Takt/Scan"
+	Takt_Watch_FullMethodName        = "/takt.v1.Takt/Watch"
+	Takt_Txn_FullMethodName          = "/takt.v1.Takt/Txn"
+	Takt_CreateStore_FullMethodName  = "/takt.v1.Takt/CreateStore"
+	Takt_DeleteStore_FullMethodName  = "/takt.v1.Takt/DeleteStore"
+	Takt_Stores_FullMethodName       = "/takt.v1.Takt/Stores"
+	Takt_Status_FullMethodName       = "/takt.v1.Takt/Status"
+	Takt_Sites_FullMethodName        = "/takt.v1.Takt/Sites"
+	Takt_Time_FullMethodName         = "/takt.v1.Takt/Time"
+	Takt_Members_FullMethodName      = "/takt.v1.Takt/Members"
+	Takt_AddMember_FullMethodName    = "/takt.v1.Takt/AddMember"
+	Takt_RemoveMember_FullMethodName = "/takt.v1.Takt/RemoveMember"
+	Takt_Backup_FullMethodName       = "/takt.v1.Takt/Backup"
+	Takt_Session_FullMethodName      = "/takt.v1.Takt/Session"
+	Takt_Forward_FullMethodName      = "/takt.v1.Takt/Forward"
 )
 
 // TaktClient is the client API for Takt service.
@@ -96,6 +100,14 @@ type TaktClient interface {
 	Sites(ctx context.Context, in *SitesRequest, opts ...grpc.CallOption) (*SitesReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error)
+	// Members lists the servers of a cluster that embeds its etcd.
+	Members(ctx context.Context, in *MembersRequest, opts ...grpc.CallOption) (*MembersReply, error)
+	// AddMember makes room for a server that is yet to be started.
+	AddMember(ctx context.Context, in *AddMemberRequest, opts ...grpc.CallOption) (*MembersReply, error)
+	// RemoveMember takes a server out of the cluster for good.
+	RemoveMember(ctx context.Context, in *RemoveMemberRequest, opts ...grpc.CallOption) (*MembersReply, error)
+	// Backup sends the journal.
+	Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupPart], error)
 	// Session is the Go client's one stream.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Requests, Replies], error)
 	// Forward carries a unary call from a standby to the coordinator.
@@ -330,9 +342,58 @@ func (c *taktClient) Time(ctx context.Context, in *TimeRequest, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *taktClient) Members(ctx context.Context, in *MembersRequest, opts ...grpc.CallOption) (*MembersReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MembersReply)
+	err := c.cc.Invoke(ctx, Takt_Members_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) AddMember(ctx context.Context, in *AddMemberRequest, opts ...grpc.CallOption) (*MembersReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MembersReply)
+	err := c.cc.Invoke(ctx, Takt_AddMember_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) RemoveMember(ctx context.Context, in *RemoveMemberRequest, opts ...grpc.CallOption) (*MembersReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MembersReply)
+	err := c.cc.Invoke(ctx, Takt_RemoveMember_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) Backup(ctx context.Context, in *BackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupPart], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Takt_ServiceDesc.Streams[0], Takt_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BackupRequest, BackupPart]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Takt_BackupClient = grpc.ServerStreamingClient[BackupPart]
+
 func (c *taktClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[Requests, Replies], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Takt_ServiceDesc.Streams[0], Takt_Session_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Takt_ServiceDesc.Streams[1], Takt_Session_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -404,6 +465,14 @@ type TaktServer interface {
 	Sites(context.Context, *SitesRequest) (*SitesReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(context.Context, *TimeRequest) (*TimeReply, error)
+	// Members lists the servers of a cluster that embeds its etcd.
+	Members(context.Context, *MembersRequest) (*MembersReply, error)
+	// AddMember makes room for a server that is yet to be started.
+	AddMember(context.Context, *AddMemberRequest) (*MembersReply, error)
+	// RemoveMember takes a server out of the cluster for good.
+	RemoveMember(context.Context, *RemoveMemberRequest) (*MembersReply, error)
+	// Backup sends the journal.
+	Backup(*BackupRequest, grpc.ServerStreamingServer[BackupPart]) error
 	// Session is the Go client's one stream.
 	Session(grpc.BidiStreamingServer[Requests, Replies]) error
 	// Forward carries a unary call from a standby to the coordinator.
@@ -483,6 +552,18 @@ func (UnimplementedTaktServer) Sites(context.Context, *SitesRequest) (*SitesRepl
 }
 func (UnimplementedTaktServer) Time(context.Context, *TimeRequest) (*TimeReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Time not implemented")
+}
+func (UnimplementedTaktServer) Members(context.Context, *MembersRequest) (*MembersReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method Members not implemented")
+}
+func (UnimplementedTaktServer) AddMember(context.Context, *AddMemberRequest) (*MembersReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method AddMember not implemented")
+}
+func (UnimplementedTaktServer) RemoveMember(context.Context, *RemoveMemberRequest) (*MembersReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveMember not implemented")
+}
+func (UnimplementedTaktServer) Backup(*BackupRequest, grpc.ServerStreamingServer[BackupPart]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
 }
 func (UnimplementedTaktServer) Session(grpc.BidiStreamingServer[Requests, Replies]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -907,6 +988,71 @@ func _Takt_Time_Handler(srv interface{}, ctx context.Context, dec func(interface
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Takt_Members_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Members(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Members_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Members(ctx, req.(*MembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_AddMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AddMemberRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).AddMember(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_AddMember_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).AddMember(ctx, req.(*AddMemberRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_RemoveMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveMemberRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).RemoveMember(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_RemoveMember_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).RemoveMember(ctx, req.(*RemoveMemberRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(BackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(TaktServer).Backup(m, &grpc.GenericServerStream[BackupRequest, BackupPart]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Takt_BackupServer = grpc.ServerStreamingServer[BackupPart]
+
 func _Takt_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(TaktServer).Session(&grpc.GenericServerStream[Requests, Replies]{ServerStream: stream})
 }
@@ -1028,11 +1174,28 @@ var Takt_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Takt_Time_Handler,
 		},
 		{
+			MethodName: "Members",
+			Handler:    _Takt_Members_Handler,
+		},
+		{
+			MethodName: "AddMember",
+			Handler:    _Takt_AddMember_Handler,
+		},
+		{
+			MethodName: "RemoveMember",
+			Handler:    _Takt_RemoveMember_Handler,
+		},
+		{
 			MethodName: "Forward",
 			Handler:    _Takt_Forward_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Backup",
+			Handler:       _Takt_Backup_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Session",
 			Handler:       _Takt_Session_Handler,

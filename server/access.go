@@ -25,7 +25,7 @@ func mayCall(id auth.Identity, request any) error {
 		return nil
 	case *api.Request: // Forward, which only a server reaches, and after it has checked the caller
 		return nil
-	case *api.StatusRequest, *api.TimeRequest:
+	case *api.StatusRequest, *api.MembersRequest, *api.TimeRequest:
 		return id.May(auth.ReadOnly)
 	case *grpc_reflection_v1.ServerReflectionRequest, *grpc_reflection_v1alpha.ServerReflectionRequest: //nolint:staticcheck // gRPC still serves both
 		return id.May(auth.ReadOnly)

@@ -41,6 +41,8 @@ type Config struct {
 
 	// MaxTTL is the longest lease that a client may ask for, 5 minutes by default.
 	MaxTTL time.Duration
+	// Past these limits, new work is refused. MaxLocks counts locks held or awaited.
+	MaxConnections, MaxLeases, MaxLocks int
 	// MaxStoreBytes bounds the data of all stores together, 256 MiB by default. A key counts
 	// as its length, its value's and 48. etcd needs room for five times as much.
 	MaxStoreBytes int
@@ -70,6 +72,10 @@ const (
 	DefaultListen = "127.0.0.1:7411"
 	DefaultMaxTTL = 5 * time.Minute
 	DefaultPrefix = "/takt/"
+
+	DefaultMaxConnections = 30_000
+	DefaultMaxLeases      = 200_000
+	DefaultMaxLocks       = 2_000_000
 )
 
 // ErrConfig is the kind of error that Start returns for a Config that makes no sense.
@@ -78,7 +84,10 @@ var ErrConfig = errors.New("bad configuration")
 // complete fills in the defaults, checks the rest and parses Cluster.
 func (c *Config) complete(ctx context.Context) (cluster map[string]string, err error) {
 	c.MaxTTL, c.Logger = cmp.Or(c.MaxTTL, DefaultMaxTTL), cmp.Or(c.Logger, slog.Default())
+	c.MaxConnections, c.MaxLeases, c.MaxLocks = cmp.Or(c.MaxConnections, DefaultMaxConnections), cmp.Or(c.MaxLeases, DefaultMaxLeases), cmp.Or(c.MaxLocks, DefaultMaxLocks)
 	switch {
+	case min(c.MaxConnections, c.MaxLeases, c.MaxLocks) < 0:
+		return nil, errors.New("a limit is negative")
 	case c.MaxTTL < api.MinTTL:
 		return nil, fmt.Errorf("--max-ttl is %v; the shortest TTL is %v", c.MaxTTL, api.MinTTL)
 	case c.MaxStoreBytes < 0:

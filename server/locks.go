@@ -50,6 +50,9 @@ func (s service) acquire(ctx context.Context, r acquisition, stake *api.Stake) (
 	if wait < 0 {
 		return nil, api.Invalid("wait is negative").Err()
 	}
+	if err := s.doorway.crowded(); err != nil {
+		return nil, err
+	}
 	stake.Try = wait == 0
 	lease, err := s.leaseFor(ctx, r)
 	if err != nil {

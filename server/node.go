@@ -50,8 +50,7 @@ func newNode(s *Server) *node {
 	n.setReign(nil, false)
 	var sites []string
 	n.visitors, sites = newVisitors(s.config.Sites)
-	limits := coordinator.DefaultLimits
-	limits.StoreBytes = s.config.MaxStoreBytes
+	limits := coordinator.Limits{Leases: s.config.MaxLeases, Requests: s.config.MaxLocks, StoreBytes: s.config.MaxStoreBytes}
 	n.host = host.New(0, n, n)
 	n.host.Do(func(env coordinator.Env) {
 		n.machine = coordinator.New(env, coordinator.Config{

@@ -23,14 +23,15 @@ import (
 
 // Server is one running server.
 type Server struct {
-	config Config
-	tls    *auth.Folder // nil without TLS
-	engine engine.Engine
-	node   *node
-	txns   *transact.Client
-	peers  peers
-	port   *port
-	clocks *clocks
+	config  Config
+	tls     *auth.Folder // nil without TLS
+	engine  engine.Engine
+	node    *node
+	txns    *transact.Client
+	peers   peers
+	port    *port
+	clocks  *clocks
+	doorway *doorway
 
 	life    context.Context // ends when the server should stop, with the cause
 	end     context.CancelCauseFunc
@@ -68,6 +69,8 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		return nil, fmt.Errorf("%w: %w", ErrConfig, err)
 	}
 	s := &Server{config: config, tls: folder, stopped: make(chan struct{})}
+	s.doorway = &doorway{Listener: listener, limit: int64(config.MaxConnections)}
+	listener = s.doorway
 	if folder != nil {
 		s.peers.tls = folder.ClientConfig
 		// Browsers and curl offer both, and must get HTTP/1.1: here HTTP/2 means gRPC.
@@ -86,15 +89,20 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func openEngine(ctx context.Context, c Config, cluster map[string]string, folder *auth.Folder) (engine.Engine, error) {
-	if e := c.Etcd; e != nil {
-		return engine.ConnectExternal(ctx, engine.ExternalConfig{
-			Endpoints: e.Endpoints, Prefix: strings.TrimSuffix(cmp.Or(e.Prefix, DefaultPrefix), "/") + "/",
-			Username: e.Username, Password: e.Password, TLS: e.TLS,
-			Name: cmp.Or(c.Name, c.Advertise), Address: c.Advertise, Log: c.Logger,
-		})
+	if c.Etcd != nil {
+		return connectExternal(ctx, c)
 	}
 	return engine.StartEmbedded(engine.EmbeddedConfig{
 		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen, TLS: folder, Log: c.Logger,
+	})
+}
+
+func connectExternal(ctx context.Context, c Config) (*engine.External, error) {
+	e := c.Etcd
+	return engine.ConnectExternal(ctx, engine.ExternalConfig{
+		Endpoints: e.Endpoints, Prefix: strings.TrimSuffix(cmp.Or(e.Prefix, DefaultPrefix), "/") + "/",
+		Username: e.Username, Password: e.Password, TLS: e.TLS,
+		Name: cmp.Or(c.Name, c.Advertise), Address: c.Advertise, Log: c.Logger,
 	})
 }
 

@@ -18,6 +18,9 @@ const maxQueuedReplies = 250_000
 var errNotCoordinator = api.Fail(api.Reason_REASON_UNAVAILABLE, "this server is not the coordinator").Err()
 
 func (s service) Session(stream api.Takt_SessionServer) error {
+	if err := s.doorway.crowded(); err != nil {
+		return err
+	}
 	if len(metadata.ValueFromIncomingContext(stream.Context(), api.RelayHeader)) > 0 && !s.node.reign.Load().here {
 		return s.relay(stream)
 	}

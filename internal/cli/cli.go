@@ -23,6 +23,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	visit(root, func(cmd *cobra.Command) {
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				if err := flagsFromEnvironment(cmd); err != nil {
+					return err
+				}
 				started = true
 				return run(cmd, args)
 			}

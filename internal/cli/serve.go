@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -12,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 
 	"github.com/takt/takt/protocol/txn"
 	"github.com/takt/takt/server"
@@ -22,11 +20,9 @@ func init() { register(newServe) }
 
 type serveFlags struct {
 	server.Config
-	etcd         server.Etcd
-	etcdTLS      transport.TLSInfo
-	passwordFile string
-	logLevel     slog.Level
-	logJSON      bool
+	etcd     etcdFlags
+	logLevel slog.Level
+	logJSON  bool
 }
 
 func newServe() *cobra.Command {
@@ -36,7 +32,9 @@ func newServe() *cobra.Command {
 		GroupID: serviceCommands,
 		Short:   "Run a server",
 		Long: `Run a durable server, with etcd embedded. Three or five with --cluster carry on while
-most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
+most of them are up. SIGTERM or Ctrl-C hands over to another server first.
+
+Each flag can come from the environment too: --max-ttl from TAKT_MAX_TTL, and so on.`,
 		Example: `  takt serve
   takt serve --name a --listen 127.0.0.1:7411 --cluster a=127.0.0.1:7421,b=127.0.0.1:7422,c=127.0.0.1:7423
   takt serve --tls takt-tls/server-a --name a --cluster a=10.0.0.1:7412,b=10.0.0.2:7412,c=10.0.0.3:7412
@@ -54,13 +52,10 @@ most of them are up. SIGTERM or Ctrl-C hands over to another server first.`,
 	f.MaxTTL = server.DefaultMaxTTL
 	durationFlag(flags, &f.MaxTTL, "max-ttl", "", "the longest lease that a client may ask for")
 	flags.IntVar(&f.MaxStoreBytes, "max-store-bytes", txn.DefaultCapacity, "the most data in all stores together; etcd needs room for five times as much")
-	flags.StringSliceVar(&f.etcd.Endpoints, "etcd", nil, "use an existing etcd at these `URLs`")
-	flags.StringVar(&f.etcd.Prefix, "etcd-prefix", server.DefaultPrefix, "the `prefix` of takt's keys in it")
-	flags.StringVar(&f.etcd.Username, "etcd-user", "", "its `user`, whose password is in --etcd-password-file or $TAKT_ETCD_PASSWORD")
-	flags.StringVar(&f.passwordFile, "etcd-password-file", "", "a `file` with that user's password")
-	flags.StringVar(&f.etcdTLS.TrustedCAFile, "etcd-cacert", "", "a `file` with the authority of etcd's certificate")
-	flags.StringVar(&f.etcdTLS.CertFile, "etcd-cert", "", "a `file` with a client certificate for etcd")
-	flags.StringVar(&f.etcdTLS.KeyFile, "etcd-key", "", "a `file` with that certificate's key")
+	flags.IntVar(&f.MaxConnections, "max-connections", server.DefaultMaxConnections, "the most connections to this server")
+	flags.IntVar(&f.MaxLeases, "max-leases", server.DefaultMaxLeases, "the most leases")
+	flags.IntVar(&f.MaxLocks, "max-locks", server.DefaultMaxLocks, "the most locks held or awaited")
+	f.etcd.define(flags)
 	flags.StringSliceVar(&f.NTP, "ntp", nil, "serve the time of these NTP servers, as `HOST[:PORT],...`, and not this machine's")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug (which includes etcd's log), info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
@@ -103,11 +98,7 @@ func (f *serveFlags) config(cmd *cobra.Command) (config server.Config, err error
 	if f.logJSON {
 		config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 	}
-	if len(f.etcd.Endpoints) > 0 {
-		config.Etcd = &f.etcd
-		return config, f.etcdSecrets()
-	}
-	if config.DataDir == "" {
+	if config.Etcd, err = f.etcd.config(); err == nil && config.Etcd == nil && config.DataDir == "" {
 		config.DataDir, err = defaultDataDir(cmp.Or(f.Name, "default"))
 	}
 	return config, err
@@ -125,24 +116,4 @@ func defaultDataDir(name string) (string, error) {
 		state = filepath.Join(home, ".local", "state")
 	}
 	return filepath.Join(state, "takt", name), nil
-}
-
-func (f *serveFlags) etcdSecrets() (err error) {
-	f.etcd.Password = os.Getenv("TAKT_ETCD_PASSWORD")
-	if f.passwordFile != "" {
-		text, err := os.ReadFile(f.passwordFile)
-		if err != nil {
-			return exitWith(exitInput, fmt.Errorf("--etcd-password-file: %w", err))
-		}
-		f.etcd.Password = strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n")
-	}
-	if (f.etcd.Username == "") != (f.etcd.Password == "") {
-		return usagef("--etcd-user goes with a password, from --etcd-password-file or $TAKT_ETCD_PASSWORD")
-	}
-	if f.etcdTLS.TrustedCAFile != "" || !f.etcdTLS.Empty() {
-		if f.etcd.TLS, err = f.etcdTLS.ClientConfig(); err != nil {
-			return exitWith(exitInput, fmt.Errorf("etcd's certificates: %w", err))
-		}
-	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,6 +60,9 @@ func printStatus(out io.Writer, status takt.Status) error {
 	}
 	printSkew(table, status)
 	printSites(table, status.Sites)
+	if status.Quarantine > 0 {
+		fmt.Fprintf(table, "restored from a backup: no lock is granted for another %v\n", status.Quarantine.Round(time.Second))
+	}
 	if status.Unreported > 0 {
 		fmt.Fprintf(table, "leases yet to report after a failover: %d\n", status.Unreported)
 	}

@@ -67,9 +67,6 @@ type Limits struct {
 	StoreBytes int
 }
 
-// DefaultLimits fit in about 4 GiB.
-var DefaultLimits = Limits{Leases: 200_000, Requests: 2_000_000}
-
 // Machine is one server.
 type Machine struct {
 	config Config

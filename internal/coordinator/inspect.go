@@ -129,8 +129,13 @@ func (t *term) usage() *api.Usage {
 	for _, a := range t.audiences {
 		observers += len(a.observers)
 	}
+	var quarantine *durationpb.Duration
+	if end := t.recovery.quarantine; end != nil {
+		quarantine = durationpb.New(max(end.at-t.now(), 1))
+	}
 	return &api.Usage{
-		Leases: uint32(len(t.leases)), Holders: uint32(len(t.held)), Waiters: uint32(t.requests - len(t.held) - observers),
+		Quarantine: quarantine,
+		Leases:     uint32(len(t.leases)), Holders: uint32(len(t.held)), Waiters: uint32(t.requests - len(t.held) - observers),
 		Unreported: uint32(t.recovery.unreported), Grants: t.grants, Journal: t.log.Ledger.Number,
 		Activity: proto.CloneOf(t.activity),
 	}

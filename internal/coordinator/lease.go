@@ -17,7 +17,8 @@ type lease struct {
 	// expired is set when the expiry is queued. From then on the lease is told nothing
 	// but that; it keeps its locks until the expiry is durable.
 	expired bool
-	endedAt journal.Position
+
+	openedAt, endedAt journal.Position
 
 	requests map[uint64]*request
 	evicted  map[uint64]*api.Failure // by request; each stops renewals until its release
@@ -44,11 +45,12 @@ func (t *term) openLease(c *client, wanted *api.Lease, plain bool) (*lease, *api
 		return nil, api.Invalid("the lease has no id")
 	}
 	if len(t.leases) >= t.config.Limits.Leases {
-		return nil, api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d leases", t.config.Limits.Leases)
+		return nil, api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d leases (--max-leases)", t.config.Limits.Leases)
 	}
 	terms := &api.Lease{Id: wanted.Id, TtlNs: wanted.TtlNs, Host: wanted.Host, Pid: wanted.Pid, Identity: c.identity, Plain: plain}
-	t.log.Append(&api.Entry{Lease: terms.Id, Kind: &api.Entry_Open{Open: terms}})
-	return t.addLease(terms), nil
+	l := t.addLease(terms)
+	l.openedAt = t.log.Append(&api.Entry{Lease: terms.Id, Kind: &api.Entry_Open{Open: terms}})
+	return l, nil
 }
 
 func (t *term) addLease(terms *api.Lease) *lease {
@@ -81,6 +83,16 @@ func (t *term) extend(l *lease) bool {
 	}
 	l.expires = t.now() + l.ttl()
 	return true
+}
+
+// whenRenewed calls then when l's client may be told of an extension. That waits for no
+// entry but the lease's own, so a busy journal starves no renewal.
+func (t *term) whenRenewed(l *lease, then func()) {
+	if t.log.Durable(l.openedAt) {
+		t.log.WhenChecked(then)
+	} else {
+		t.log.WhenConfirmed(then)
+	}
 }
 
 func (t *term) expireLeases() {

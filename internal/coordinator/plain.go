@@ -171,19 +171,23 @@ func (t *term) withLease(c *client, id uint64, f func(*lease) *api.Reply) {
 }
 
 func (t *term) plainRenew(c *client, id uint64) {
-	t.withLease(c, id, func(l *lease) *api.Reply {
-		if !t.extend(l) {
-			return failed(0, l.evictionPending())
+	l, why := t.findLease(c, id, true)
+	if why == nil && !t.extend(l) {
+		why = l.evictionPending()
+	}
+	if why != nil {
+		t.conclude(c, failed(0, why))
+		return
+	}
+	renewed := &api.Renewed{ValidNs: api.Trusted(l.ttl())}
+	for _, r := range l.requests {
+		if r.unseated != nil {
+			renewed.Resign = append(renewed.Resign, r.Keys[0].Name)
 		}
-		renewed := &api.Renewed{ValidNs: api.Trusted(l.ttl())}
-		for _, r := range l.requests {
-			if r.unseated != nil {
-				renewed.Resign = append(renewed.Resign, r.Keys[0].Name)
-			}
-		}
-		slices.Sort(renewed.Resign)
-		return &api.Reply{Kind: &api.Reply_Renewed{Renewed: renewed}}
-	})
+	}
+	slices.Sort(renewed.Resign)
+	t.whenRenewed(l, func() { t.answer(c, &api.Reply{Kind: &api.Reply_Renewed{Renewed: renewed}}) })
+	t.log.Confirm()
 }
 
 func (t *term) plainClose(c *client, id uint64) {

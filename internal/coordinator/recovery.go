@@ -13,6 +13,7 @@ import (
 // its own claimants.
 type recovery struct {
 	unreported int
+	quarantine *alarm
 	frozen     map[scope]*freeze
 	turns      turns
 	nested     []*request // whose outer locks may not have been reported yet
@@ -61,9 +62,10 @@ func (t *term) recover() {
 // quarantine grants nothing until every lease that a backup missed has expired.
 func (t *term) quarantine(wait time.Duration) {
 	t.freeze(everything)
-	t.after(wait+wait/25, func() {
+	t.recovery.quarantine = t.after(wait+wait/25, func() {
 		t.tokens.floor(t.config.Wall())
 		t.log.Append(&api.Entry{Kind: &api.Entry_QuarantineNs{}})
+		t.recovery.quarantine = nil
 		t.thaw(everything)
 	})
 }

@@ -206,7 +206,7 @@ func (t *term) tellPlaces() {
 	for _, r := range t.untold {
 		if r.Waiting() {
 			t.whenKnown(func() {
-				t.log.WhenNextConfirmed(func() {
+				t.log.WhenChecked(func() {
 					if r.placed = true; r.Waiting() {
 						t.tell(r)
 					}

@@ -97,7 +97,7 @@ func (t *term) renewStream(l *lease, id uint64) {
 	}
 	if c := l.client; l.renewals < maxRenewals {
 		l.renewals++
-		t.log.WhenNextConfirmed(func() {
+		t.whenRenewed(l, func() {
 			l.renewals--
 			t.send(c, &api.Reply{Id: id, Kind: &api.Reply_Renewed{Renewed: renewed}})
 		})

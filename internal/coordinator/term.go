@@ -176,7 +176,7 @@ const maxBacklog = 64 << 20
 func (t *term) full() *api.Failure {
 	switch {
 	case t.requests >= t.config.Limits.Requests:
-		return api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d locks held or awaited", t.config.Limits.Requests)
+		return api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d locks held or awaited (--max-locks)", t.config.Limits.Requests)
 	case t.log.Backlog() > maxBacklog:
 		return api.Fail(api.Reason_REASON_OVER_LIMIT, "the journal is %d MiB behind; try again later", maxBacklog>>20)
 	}

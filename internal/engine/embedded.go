@@ -43,6 +43,8 @@ type Embedded struct {
 	etcd   *embed.Etcd
 	client *clientv3.Client
 	fatal  *fatal
+	seed   []*api.Record // a restored journal that is yet to be loaded
+	token  string        // which a new cluster's members must agree on
 }
 
 const (
@@ -63,9 +65,7 @@ func StartEmbedded(config EmbeddedConfig) (*Embedded, error) {
 	e := &Embedded{config: config, folder: folder, fatal: newFatal()}
 	started := make(chan error, 1)
 	go func() {
-		var err error
-		e.etcd, err = embed.StartEtcd(e.etcdConfig())
-		started <- err
+		started <- e.startEtcd()
 	}()
 	select {
 	case err = <-started:
@@ -85,6 +85,22 @@ func StartEmbedded(config EmbeddedConfig) (*Embedded, error) {
 	return e, nil
 }
 
+func (e *Embedded) startEtcd() error {
+	if err := e.readSeed(); err != nil {
+		return plain{err}
+	}
+	config := e.etcdConfig()
+	if err := e.joinIfExpected(config); err != nil {
+		return plain{err}
+	}
+	var err error
+	e.etcd, err = embed.StartEtcd(config)
+	return err
+}
+
+// plain marks an error that needs no explaining.
+type plain struct{ error }
+
 func (e *Embedded) etcdConfig() *embed.Config {
 	c, ours := embed.NewConfig(), e.config
 	c.Name, c.Dir = ours.Name, filepath.Join(ours.Dir, "etcd")
@@ -93,6 +109,7 @@ func (e *Embedded) etcdConfig() *embed.Config {
 	c.QuotaBackendBytes = quotaBytes
 	// A record can be half a megabyte, and etcd's defaults would keep thousands in memory.
 	c.SnapshotCount, c.SnapshotCatchUpEntries = 5000, 500
+	c.MaxLearners = 4
 	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
 	// etcd publishes this address to the other members, and nothing listens there for it.
 	c.ListenClientUrls, c.AdvertiseClientUrls = nil, []url.URL{{Scheme: "http", Host: ours.Address}}
@@ -117,7 +134,7 @@ func (e *Embedded) etcdConfig() *embed.Config {
 		peer := e.peerURL(cluster[name])
 		members = append(members, name+"="+peer.String())
 	}
-	c.InitialCluster, c.InitialClusterToken = strings.Join(members, ","), "takt"
+	c.InitialCluster, c.InitialClusterToken = strings.Join(members, ","), e.token
 	return c
 }
 
@@ -160,7 +177,7 @@ func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
 	defer poll.Stop()
 	for leading := false; ; {
 		changed := server.LeaderChangedNotify()
-		if leading != e.leading() {
+		if leading != (e.sow(ctx) && e.leading()) {
 			leading = !leading
 			nominate(leading)
 		}
@@ -181,19 +198,10 @@ func (e *Embedded) leading() bool { return e.etcd.Server.Leader() == e.etcd.Serv
 
 // Servers implements [Engine].
 func (e *Embedded) Servers(context.Context) (servers []*api.ServerInfo, _ error) {
-	for _, member := range e.etcd.Server.Cluster().Members() {
-		server := &api.ServerInfo{Name: member.Name}
-		for _, address := range member.ClientURLs {
-			server.Address = strings.TrimPrefix(address, "http://")
-		}
-		servers = append(servers, server)
+	for _, member := range e.Members() {
+		servers = append(servers, &api.ServerInfo{Name: cmp.Or(member.Name, member.PeerAddress), Address: member.Address})
 	}
-	return sortServers(servers), nil
-}
-
-func sortServers(servers []*api.ServerInfo) []*api.ServerInfo {
-	slices.SortFunc(servers, func(a, b *api.ServerInfo) int { return cmp.Compare(a.Name, b.Name) })
-	return servers
+	return servers, nil
 }
 
 // Resign implements [Engine].

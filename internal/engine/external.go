@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -124,7 +126,8 @@ func (e *External) Servers(ctx context.Context) (servers []*api.ServerInfo, _ er
 		address, name, _ := strings.Cut(string(kv.Value), " ")
 		servers = append(servers, &api.ServerInfo{Name: name, Address: address})
 	}
-	return sortServers(servers), nil
+	slices.SortFunc(servers, func(a, b *api.ServerInfo) int { return cmp.Compare(a.Name, b.Name) })
+	return servers, nil
 }
 
 // Resign implements [Engine].

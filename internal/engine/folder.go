@@ -80,6 +80,8 @@ func explainDisk(dir string, err error) error {
 
 func (e *Embedded) explain(err error) error {
 	switch {
+	case errors.As(err, &plain{}):
+		return err
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("the peer address is in use: %w; stop what listens there, or change --cluster", err)
 	case strings.Contains(err.Error(), "has already been bootstrapped"):

@@ -25,6 +25,9 @@ func (e *Embedded) maintain(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		if e.leading() {
+			e.tendMembers(ctx)
+		}
 		revision, size, used := server.KV().Rev(), server.Backend().Size(), server.Backend().SizeInUse()
 		leanSize = min(leanSize, used)
 		if e.leading() && revision > compactedAt && (revision-compactedAt >= compactRevisions || used-leanSize >= compactBytes) {

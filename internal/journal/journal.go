@@ -17,6 +17,14 @@ type Head struct {
 	Number uint64 // of the last record
 }
 
+// After is the head of a journal that has h's records and then this one.
+func (h Head) After(record *api.Record) Head {
+	for _, e := range record.Entries {
+		h.Epoch = max(h.Epoch, e.GetTakeover().GetEpoch())
+	}
+	return Head{h.Epoch, record.Number}
+}
+
 // Op is one atomic operation of an engine. Each gets exactly one [Result].
 type Op struct {
 	Kind Kind

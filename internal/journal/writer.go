@@ -31,7 +31,7 @@ type Writer struct {
 	begun, confirmed uint64
 	wanted           uint64 // the round that somebody is in a hurry for
 
-	onDurable, onConfirmed []barrier
+	onDurable, onConfirmed, onChecked []barrier
 }
 
 type barrier struct {
@@ -81,14 +81,14 @@ func (w *Writer) WhenDurable(then func()) {
 // that began after this call has found the epoch unchanged. What was true of the
 // coordinator's tables at the time of the call was then true of the service.
 func (w *Writer) WhenConfirmed(then func()) {
-	w.WhenNextConfirmed(then)
+	w.onConfirmed = append(w.onConfirmed, barrier{position: w.end, round: w.begun + 1, then: then})
 	w.Confirm()
 }
 
-// WhenNextConfirmed is WhenConfirmed for those who can wait until someone else
-// has need of a round.
-func (w *Writer) WhenNextConfirmed(then func()) {
-	w.onConfirmed = append(w.onConfirmed, barrier{position: w.end, round: w.begun + 1, then: then})
+// WhenChecked calls then once a round that began after this call has found the epoch
+// unchanged. It neither asks for that round, nor waits for a backlog of entries.
+func (w *Writer) WhenChecked(then func()) {
+	w.onChecked = append(w.onChecked, barrier{round: w.begun + 1, then: then})
 }
 
 // Confirm asks for a round, even if there is nothing to write.
@@ -149,6 +149,7 @@ func (w *Writer) Settle(op Op, result *Result) bool {
 	w.confirmed = w.begun
 	w.release(&w.onDurable)
 	w.release(&w.onConfirmed)
+	w.release(&w.onChecked)
 	return true
 }
 

@@ -259,7 +259,9 @@ func (m *Machine[O]) renewed(sent time.Duration, renewed *api.Renewed) {
 		m.finishReport() // only then is it told which eviction to acknowledge
 		return
 	}
-	m.deadline, m.nextGrace = sent+time.Duration(renewed.ValidNs), m.longestGrace
+	if until := sent + time.Duration(renewed.ValidNs); !m.welcomed || until > m.deadline {
+		m.deadline, m.nextGrace = until, m.longestGrace
+	}
 	m.Events.Emit(Event[O]{Kind: Renewed})
 	if !m.welcomed {
 		m.welcomed = true

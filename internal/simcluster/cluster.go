@@ -37,7 +37,7 @@ type Cluster struct {
 // New returns a cluster on a fast network. Nobody is nominated yet.
 func New(seed uint64, config Config) *Cluster {
 	config.MaxTTL = cmp.Or(config.MaxTTL, time.Minute)
-	config.Limits = cmp.Or(config.Limits, coordinator.DefaultLimits)
+	config.Limits = cmp.Or(config.Limits, coordinator.Limits{Leases: 10_000, Requests: 100_000})
 	c := &Cluster{World: sim.New[Message](seed, sim.Network{MinDelay: 100 * time.Microsecond, MaxDelay: time.Millisecond}), config: config}
 	c.judge.world = c.World
 	c.Engine = &Engine{cluster: c, heard: map[protocol.ID]time.Duration{}}

@@ -97,7 +97,11 @@ func (e *Engine) Backup() []*api.Record { return slices.Clone(e.records) }
 
 // Restore replaces the journal, as `takt restore` does. The servers must be down.
 func (e *Engine) Restore(backup []*api.Record) (err error) {
-	e.records, e.head, err = journal.Restore(backup, e.cluster.config.MaxTTL)
+	e.contents = contents{}
+	e.records, _, err = journal.Restore(backup, e.cluster.config.MaxTTL)
+	for _, record := range e.records {
+		e.head = e.head.After(record)
+	}
 	e.stale = e.contents
 	return err
 }
