@@ -46,7 +46,7 @@ func TestLimitsRefuseByName(t *testing.T) {
 
 func TestAClientThatStopsReadingIsDroppedAndHarmsNobody(t *testing.T) {
 	if testing.Short() {
-		t.Skip("sends half a million requests")
+		t.Skip("sends up to a million requests")
 	}
 	t.Parallel()
 	cluster := takttest.Start(t, 1)
@@ -65,15 +65,27 @@ func TestAClientThatStopsReadingIsDroppedAndHarmsNobody(t *testing.T) {
 		t.Fatal(err)
 	}
 	hello := &api.Hello{Lease: &api.Lease{Id: 1, TtlNs: int64(time.Minute)}, Fresh: true, Attempt: 1}
-	err = deaf.Send(&api.Requests{Batch: []*api.Request{{Kind: &api.Request_Hello{Hello: hello}}}})
+	if err := deaf.Send(&api.Requests{Batch: []*api.Request{{Kind: &api.Request_Hello{Hello: hello}}}}); err != nil {
+		t.Fatal(err)
+	}
 
 	refused := &api.Requests{} // each of these is answered at once
 	for id := range uint64(1000) {
 		refused.Batch = append(refused.Batch, &api.Request{Id: id, Kind: &api.Request_Acquire{Acquire: &api.Stake{}}})
 	}
-	for round := range 500 {
-		if err == nil {
-			err = deaf.Send(refused)
+	const rounds = 1000
+	sent := make(chan error, rounds)
+	go func() {
+		for range rounds {
+			sent <- deaf.Send(refused)
+		}
+	}()
+	// Once the server has dropped the stream, it reads no more and the sending stalls.
+	for round, stalled := 0, false; round < rounds && !stalled; round++ {
+		select {
+		case <-sent:
+		case <-time.After(3 * time.Second):
+			stalled = true
 		}
 		if _, err := good.Lock(t.Context(), fmt.Sprint("name", round)); err != nil {
 			t.Fatal(err)
@@ -81,7 +93,7 @@ func TestAClientThatStopsReadingIsDroppedAndHarmsNobody(t *testing.T) {
 	}
 	replies := 0
 	for batch, err := deaf.Recv(); err == nil; batch, err = deaf.Recv() {
-		if replies += len(batch.Batch); replies >= 500_000 {
+		if replies += len(batch.Batch); replies >= rounds*len(refused.Batch) {
 			t.Fatal("the server kept every reply")
 		}
 	}

@@ -27,13 +27,13 @@ type processCluster struct {
 // startCluster starts n servers. Unless flags name an etcd, they embed one.
 func startCluster(t *testing.T, n int, flags ...string) *processCluster {
 	t.Helper()
-	c := planCluster(t, n, flags...)
+	c := newCluster(t, n, flags...)
 	c.revive()
 	return c
 }
 
-// planCluster leaves the servers for revive to start.
-func planCluster(t *testing.T, n int, flags ...string) *processCluster {
+// newCluster leaves the servers for revive to start.
+func newCluster(t *testing.T, n int, flags ...string) *processCluster {
 	t.Helper()
 	c := &processCluster{Dir: proctest.NewDir(t), t: t, addrs: testenv.Addrs(t, n), servers: make([]*proctest.Process, n)}
 	c.Env = []string{"TAKT_SERVER=" + strings.Join(c.addrs, ",")}

@@ -89,7 +89,7 @@ func TestBackupAndRestore(t *testing.T) {
 		t.Fatal("a refused restore made a folder")
 	}
 
-	restored := planCluster(t, 3)
+	restored := newCluster(t, 3)
 	for i := range 3 {
 		wantOutput(t, restored.Start("takt", "restore", filepath.Join(c.Path, "saved"), "--data", fmt.Sprint("data", i)), 0, "10s")
 	}
@@ -135,4 +135,10 @@ func TestHTTPPage(t *testing.T) {
 	c.Write("lock.py", strings.ReplaceAll(program, defaultAddress, c.addrs[0]))
 	wantOutput(t, c.Start("python3", "lock.py"), 0, "step 2 under token")
 	c.Start("takt", "lock", "-n", "report", "--", "true").WantExit(0)
+}
+
+func TestOperationsPage(t *testing.T) {
+	slow(t)
+	c := startCluster(t, 1)
+	replayConsole(t, c.Dir, "docs/operations.md", c.addrs[0])
 }

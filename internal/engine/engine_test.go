@@ -92,7 +92,14 @@ func TestTheDatabaseStaysSmall(t *testing.T) {
 			t.Log("a write timed out, and is tried again")
 		}
 	}
-	proctest.Await(t, "compaction and defragmentation", func() bool { return h.etcd.Server.Backend().Size() < 32<<20 })
+	number := uint64(records)
+	proctest.Await(t, "compaction and defragmentation", func() bool {
+		// Freed pages are counted only at later writes.
+		if h.Perform(t.Context(), appendOp(1, number+1)).Head.Number > number {
+			number++
+		}
+		return h.etcd.Server.Backend().Size() < 32<<20
+	})
 }
 
 func TestAJournalOfANewerFormatIsNotRead(t *testing.T) {

@@ -13,13 +13,14 @@ func (e *Embedded) maintain(ctx context.Context) {
 	const (
 		compactRevisions = 5000
 		compactBytes     = 32 << 20
+		compactRounds    = 5
 		defragBytes      = 256 << 20
 	)
 	server := e.etcd.Server
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	var compactedAt, leanSize int64
-	for {
+	for round := 1; ; round++ {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
@@ -30,7 +31,8 @@ func (e *Embedded) maintain(ctx context.Context) {
 		}
 		revision, size, used := server.KV().Rev(), server.Backend().Size(), server.Backend().SizeInUse()
 		leanSize = min(leanSize, used)
-		if e.leading() && revision > compactedAt && (revision-compactedAt >= compactRevisions || used-leanSize >= compactBytes) {
+		due := revision-compactedAt >= compactRevisions || used-leanSize >= compactBytes || round%compactRounds == 0
+		if due && revision > compactedAt && e.leading() {
 			// The journal reads no history. If this fails, the next one makes up for it.
 			_, _ = e.client.Compact(ctx, revision)
 			compactedAt, leanSize = revision, used
