@@ -154,4 +154,5 @@ require (
 )
 
 require github.com/robfig/cron/v3 v3.0.1 // indirect
+
 require github.com/google/renameio/v2 v2.0.2
