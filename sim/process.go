@@ -25,7 +25,7 @@ func (p *process[M]) Now() time.Duration { return p.clock.read(p.world.now) }
 
 func (p *process[M]) After(d time.Duration, m M) {
 	w := p.world
-	*w.agenda.add(w.now+p.clock.trueSpan(max(d, 0))) = item[M]{from: p.id, to: p.id, life: p.life, message: m}
+	*w.agenda.add(w.now + p.clock.trueSpan(max(d, 0))) = item[M]{from: p.id, to: p.id, life: p.life, message: m}
 }
 
 func (p *process[M]) Send(to protocol.ID, m M) {

@@ -78,12 +78,12 @@ func (w *World[M]) InFlight() int { return w.inFlight }
 // Do runs a local operation as a step of a process, after d of true time. It
 // waits for a pause to end and is forgotten in a crash.
 func (w *World[M]) Do(id protocol.ID, d time.Duration, op func(env protocol.Env[M])) {
-	*w.agenda.add(w.now+max(d, 0)) = item[M]{to: id, from: id, life: w.processes[id].life, op: op}
+	*w.agenda.add(w.now + max(d, 0)) = item[M]{to: id, from: id, life: w.processes[id].life, op: op}
 }
 
 // After runs f, outside any process, after d of true time.
 func (w *World[M]) After(d time.Duration, f func()) {
-	*w.agenda.add(w.now+max(d, 0)) = item[M]{to: outside, op: func(protocol.Env[M]) { f() }}
+	*w.agenda.add(w.now + max(d, 0)) = item[M]{to: outside, op: func(protocol.Env[M]) { f() }}
 }
 
 // Between draws a duration from [lo, hi].

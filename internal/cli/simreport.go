@@ -100,7 +100,7 @@ func (o *simOutputs) paint(cmd *cobra.Command, sc *scenario.Scenario, model lab.
 	if err != nil {
 		return usagef("%w", err)
 	}
-	diagram.Title, diagram.Caption = sc.Name, describeSettings(sc, r.Settings, shown.Schedule)
+	diagram.Title, diagram.Caption = sc.Name+": "+sc.About, describeSettings(sc, r.Settings, shown.Schedule)
 	if o.draw {
 		fmt.Fprintln(cmd.OutOrStdout())
 		if err = diagram.Text(cmd.OutOrStdout()); err != nil {

@@ -42,7 +42,7 @@ func (s stamped) String() string { return fmt.Sprintf("%s @%d", s.name, s.time) 
 
 const (
 	tick     cue = "tick"
-	lastTick     = 10
+	lastTick int = 10
 )
 
 var lamportMessages = map[int]struct {
