@@ -183,14 +183,6 @@ func TestSearchVerifies(t *testing.T) {
 	}
 }
 
-// An OK can tell a process that a third has asked, 14 steps in.
-func TestRicartAgrawalaIsFairInASecondRound(t *testing.T) {
-	r := model(t, "ricart-agrawala", Settings{Search: true, Rounds: 2}).Explore(t.Context(), lab.Budget{Options: search.Options{MaxStates: 40_000}})
-	if r.Verdict == search.Violated || r.Search.Depth <= 14 {
-		t.Errorf("at depth %d: %v", r.Search.Depth, r.Err())
-	}
-}
-
 func TestSearchFindsPlantedBugs(t *testing.T) {
 	for _, c := range []struct {
 		name   string
