@@ -368,6 +368,20 @@ func TestViewsFromTheService(t *testing.T) {
 		wantError(t, <-result, takt.ErrClosed, "")
 	})
 
+	t.Run("the group works on while the service restarts", func(t *testing.T) {
+		ctx := patient(t)
+		a, b := join(t, group.Config{Client: cluster.Client()}), join(t, group.Config{Client: cluster.Client()})
+		cluster.Stop(0)
+		held, err := a.Lock(ctx, "x")
+		must(t, err)
+		cluster.Restart(0)
+		_, err = join(t, group.Config{Client: cluster.Client()}).TryLock(ctx, "x")
+		wantError(t, err, takt.ErrBusy, "")
+		must(t, held.Unlock())
+		_, err = b.Lock(ctx, "x")
+		must(t, err)
+	})
+
 	t.Run("a member that cannot be reached is dropped", func(t *testing.T) {
 		ctx := patient(t)
 		a := join(t, group.Config{Client: cluster.Client(takt.TTL(2 * time.Second))})

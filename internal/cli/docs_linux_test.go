@@ -11,14 +11,15 @@ import (
 )
 
 // replayConsole runs the "$ " lines of each console block of a page against the server
-// at addr, and wants the block's other lines as their output.
-func replayConsole(t *testing.T, dir *proctest.Dir, page, addr string) {
+// at addr, and wants the block's other lines as their output. swaps are pairs of
+// other addresses in the page, and those to use in their place.
+func replayConsole(t *testing.T, dir *proctest.Dir, page, addr string, swaps ...string) {
 	t.Helper()
 	text, err := os.ReadFile("../../" + page)
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(string(text), defaultAddress, addr), -1)
+	blocks := regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(strings.NewReplacer(append(swaps, defaultAddress, addr)...).Replace(string(text)), -1)
 	if len(blocks) == 0 {
 		t.Fatalf("%s has no console block", page)
 	}

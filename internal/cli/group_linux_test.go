@@ -135,3 +135,10 @@ func TestPipeOverTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupsPage(t *testing.T) {
+	slow(t)
+	c := startCluster(t, 1)
+	addrs := testenv.Addrs(t, 2)
+	replayConsole(t, c.Dir, "docs/groups.md", c.addrs[0], "127.0.0.1:7501", addrs[0], "127.0.0.1:7502", addrs[1])
+}

@@ -174,6 +174,7 @@ func (e *Machine) Seat() { e.rank.Seated = e.leads() }
 // ViewChanged replaces the members of an election that has Watch but no Lease.
 func (e *Machine) ViewChanged(env Env, members []protocol.ID) {
 	e.config.Members, e.hops = members, nil
+	clear(e.laps)
 	if !slices.Contains(members, e.leader) {
 		e.follow(env, Nobody)
 		e.Start(env)

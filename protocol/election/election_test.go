@@ -212,8 +212,9 @@ func TestRestartedVoterKeepsSilent(t *testing.T) {
 	w.Cut(0, 2)
 	w.stand(0, 0, false)
 	w.wantMandate(t, 0)
-	w.Crash(1)
 	w.Cut(0, 1)
+	w.RunUntil(2*hop, func() bool { return false }) // no heartbeat is on its way
+	w.Crash(1)
 	w.Restart(1)
 	w.stand(2, 0, false)
 	w.wantMandate(t, 2)

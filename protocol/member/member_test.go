@@ -290,7 +290,7 @@ func TestRestartedPeerDoesNotVoteTwice(t *testing.T) {
 	g := start(t, simgroup.Config{Size: 3, Fixed: true})
 	g.Cut(0, 2)
 	first := g.lead(0)
-	g.run(3 * lease)
+	g.run(3*lease + 10*hop) // between two heartbeats
 	g.want(g.Nodes[0].Holds(first), "0 does not lead")
 	g.Crash(1)
 	g.Cut(0, 1)
