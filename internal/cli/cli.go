@@ -96,7 +96,13 @@ func visit(cmd *cobra.Command, f func(*cobra.Command)) {
 	}
 }
 
+// release is the version of an archive from internal/release, which sets it at link time.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/takt/takt/internal/backup"
+	"github.com/takt/takt/internal/engine"
+	"github.com/takt/takt/internal/journal"
 	"github.com/takt/takt/internal/proctest"
 	"github.com/takt/takt/internal/testenv"
 )
@@ -141,4 +144,37 @@ func TestOperationsPage(t *testing.T) {
 	slow(t)
 	c := startCluster(t, 1)
 	replayConsole(t, c.Dir, "docs/operations.md", c.addrs[0])
+}
+
+// Each version's files hold the same: two stores, a deleted key, the run of runOnce, and in
+// the data folder, an HTTP client's lock.
+func TestEveryFormatOpens(t *testing.T) {
+	slow(t)
+	for version := 1; version <= max(engine.FolderFormat, journal.Format, backup.Format); version++ {
+		fixture, _ := filepath.Abs(fmt.Sprint("testdata/formats/", version))
+		folder, restored := newCluster(t, 1), newCluster(t, 1)
+		folder.Start("sh", "-c", `tar -xzf "$0" && mv data data0`, fixture+".tar.gz").WantExit(0)
+		restored.Start("takt", "restore", fixture+".backup", "--data", "data0").WantExit(0)
+		for _, c := range []*processCluster{folder, restored} {
+			c.revive()
+			wantOutput(t, c.Start("takt", "get", "greeting"), 0, "hello")
+			wantOutput(t, c.Start("takt", "get", "--store", "ledger", "balance"), 0, "100")
+			wantOutput(t, c.Start("takt", "store", "list"), 0, "timestamp")
+			c.Start("takt", "get", "gone").WantExit(exitNo)
+			if runOnce(c.Dir).WantExit(0); c.Has("ran") {
+				t.Errorf("format %d: the job's run is forgotten", version)
+			}
+		}
+		wantOutput(t, folder.Start("takt", "locks"), 0, "held", "kept", "1799102071775790")
+	}
+}
+
+func TestDemo(t *testing.T) {
+	slow(t)
+	dir := proctest.NewDir(t)
+	dir.Env = []string{"TMPDIR=" + dir.Path}
+	wantOutput(t, dir.Start("takt", "demo"), 0, "the coordinator, with SIGKILL", "while it holds", "The audit passed")
+	if left, _ := filepath.Glob(filepath.Join(dir.Path, "takt-demo*")); left != nil {
+		t.Fatal("the demo left", left)
+	}
 }
