@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,5 +26,12 @@ func TestTraceManualShowsRealOutput(t *testing.T) {
 		if got := strings.ReplaceAll(filepath.ToSlash(out.String()), actual, shown); got != run[2] {
 			t.Errorf("takt %s prints\n%s", run[1], got)
 		}
+	}
+
+	fresh := filepath.Join(t.TempDir(), "traces.svg")
+	Main([]string{"trace", actual + "shop", "--svg", fresh}, nil, io.Discard, t.Output())
+	got, _ := os.ReadFile(fresh)
+	if want, err := os.ReadFile("../../docs/traces.svg"); err != nil || !bytes.Equal(got, want) {
+		t.Error("the manual's picture is out of date: takt trace trace/testdata/shop --svg docs/traces.svg")
 	}
 }
