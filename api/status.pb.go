@@ -244,8 +244,11 @@ type Usage struct {
 	// The number of the journal's last record.
 	Journal uint64 `protobuf:"varint,6,opt,name=journal,proto3" json:"journal,omitempty"`
 	// After a restore from backup: how long it is until locks are granted again.
-	Quarantine    *durationpb.Duration `protobuf:"bytes,7,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
-	Activity      *Activity            `protobuf:"bytes,20,opt,name=activity,proto3" json:"activity,omitempty"`
+	Quarantine *durationpb.Duration `protobuf:"bytes,7,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
+	Activity   *Activity            `protobuf:"bytes,20,opt,name=activity,proto3" json:"activity,omitempty"`
+	// The sums of those of the stores: an attempt counts once for each that it used.
+	Commits       uint64 `protobuf:"varint,21,opt,name=commits,proto3" json:"commits,omitempty"`
+	Aborts        uint64 `protobuf:"varint,22,opt,name=aborts,proto3" json:"aborts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +337,20 @@ func (x *Usage) GetActivity() *Activity {
 		return x.Activity
 	}
 	return nil
+}
+
+func (x *Usage) GetCommits() uint64 {
+	if x != nil {
+		return x.Commits
+	}
+	return 0
+}
+
+func (x *Usage) GetAborts() uint64 {
+	if x != nil {
+		return x.Aborts
+	}
+	return 0
 }
 
 // Activity counts from when this coordinator took over.
@@ -494,7 +511,7 @@ const file_status_proto_rawDesc = "" +
 	"\fclock_offset\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\vclockOffset\x12:\n" +
 	"\vclock_bound\x18\v \x01(\v2\x19.google.protobuf.DurationR\n" +
-	"clockBound\"\x8f\x02\n" +
+	"clockBound\"\xc1\x02\n" +
 	"\x05Usage\x12\x16\n" +
 	"\x06leases\x18\x01 \x01(\rR\x06leases\x12\x18\n" +
 	"\aholders\x18\x02 \x01(\rR\aholders\x12\x18\n" +
@@ -507,7 +524,9 @@ const file_status_proto_rawDesc = "" +
 	"\n" +
 	"quarantine\x18\a \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"quarantine\x12-\n" +
-	"\bactivity\x18\x14 \x01(\v2\x11.takt.v1.ActivityR\bactivity\"\xc8\x01\n" +
+	"\bactivity\x18\x14 \x01(\v2\x11.takt.v1.ActivityR\bactivity\x12\x18\n" +
+	"\acommits\x18\x15 \x01(\x04R\acommits\x12\x16\n" +
+	"\x06aborts\x18\x16 \x01(\x04R\x06aborts\"\xc8\x01\n" +
 	"\bActivity\x12-\n" +
 	"\tlock_wait\x18\x01 \x01(\v2\x10.takt.v1.LatencyR\blockWait\x125\n" +
 	"\rjournal_write\x18\x02 \x01(\v2\x10.takt.v1.LatencyR\fjournalWrite\x12\x1a\n" +

@@ -4,11 +4,13 @@ import (
 	"net/http"
 	"time"
 
+	"connectrpc.com/connect"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/auth"
 	"github.com/takt/takt/internal/coordinator"
 )
 
@@ -20,7 +22,14 @@ func (s *Server) metricsHandler() http.Handler {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	serve := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if why := denied(callerOf(r.Context()).May(auth.ReadOnly, allNames)); why != nil { // labels name every store
+			refuse(w, http.StatusForbidden, connect.CodePermissionDenied, why.Message)
+			return
+		}
+		serve.ServeHTTP(w, r)
+	})
 }
 
 type collector struct{ *Server }
@@ -33,10 +42,12 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 // No label holds a lock's name: there may be millions.
 func (s collector) Collect(out chan<- prometheus.Metric) {
 	var status *api.StatusReply
+	var stores *api.StoresReply
 	var epoch uint64
 	var clients int
 	s.node.host.Do(func(coordinator.Env) {
-		status, epoch, clients = s.node.machine.Status(), s.node.machine.Coordinator().GetEpoch(), len(s.node.clients)
+		status, stores = s.node.machine.Survey()
+		epoch, clients = s.node.machine.Coordinator().GetEpoch(), len(s.node.clients)
 	})
 	m := metrics{out: out}
 	m.gauge("epoch", "The latest epoch that this server knows of. It rises at each takeover.", float64(epoch))
@@ -50,6 +61,7 @@ func (s collector) Collect(out chan<- prometheus.Metric) {
 	if status != nil {
 		coordinating = 1
 		m.usage(status.Usage)
+		m.stores(stores)
 		for _, site := range status.Sites {
 			m.site(site)
 		}
@@ -73,6 +85,17 @@ func (m metrics) usage(u *api.Usage) {
 	m.counter("lock_deadlocks_total", "Lock requests refused to break a deadlock.", u.Activity.Deadlocks)
 	m.histogram("lock_wait_seconds", "From a request's arrival to its grant.", u.Activity.LockWait)
 	m.histogram("journal_write_seconds", "From sending a journal record to its being durable.", u.Activity.JournalWrite)
+}
+
+func (m metrics) stores(all *api.StoresReply) {
+	m.gauge("store_capacity_bytes", "The most that all stores may hold together.", float64(all.Capacity))
+	for _, store := range all.Stores {
+		m.labels = prometheus.Labels{"store": store.Name}
+		m.gauge("store_keys", "Keys in a store.", float64(store.Keys))
+		m.gauge("store_bytes", "What a store counts against the capacity.", float64(store.Bytes))
+		m.counter("store_commits_total", "Attempts that used a store and committed.", store.Commits)
+		m.counter("store_aborts_total", "Attempts that used a store and aborted.", store.Aborts)
+	}
 }
 
 func (m metrics) site(site *api.SiteInfo) {

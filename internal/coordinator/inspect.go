@@ -116,12 +116,12 @@ func (t *term) status() *api.StatusReply {
 	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage(), Sites: t.sites().Sites}
 }
 
-// Status is what this server holds as the coordinator, or nil. No epoch check backs it.
-func (m *Machine) Status() *api.StatusReply {
+// Survey is what this server holds as the coordinator, or nil. No epoch check backs it.
+func (m *Machine) Survey() (*api.StatusReply, *api.StoresReply) {
 	if m.term == nil {
-		return nil
+		return nil, nil
 	}
-	return m.term.status()
+	return m.term.status(), m.term.stores().GetStores()
 }
 
 func (t *term) usage() *api.Usage {
@@ -133,11 +133,16 @@ func (t *term) usage() *api.Usage {
 	if end := t.recovery.quarantine; end != nil {
 		quarantine = durationpb.New(max(end.at-t.now(), 1))
 	}
+	var commits, aborts uint64
+	for _, s := range t.log.Ledger.Data.Stores() {
+		tally := t.txns.manager.Tally(s.Name())
+		commits, aborts = commits+tally.Commits, aborts+tally.Aborts
+	}
 	return &api.Usage{
 		Quarantine: quarantine,
 		Leases:     uint32(len(t.leases)), Holders: uint32(len(t.held)), Waiters: uint32(t.requests - len(t.held) - observers),
 		Unreported: uint32(t.recovery.unreported), Grants: t.grants, Journal: t.log.Ledger.Number,
-		Activity: proto.CloneOf(t.activity),
+		Activity: proto.CloneOf(t.activity), Commits: commits, Aborts: aborts,
 	}
 }
 

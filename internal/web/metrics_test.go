@@ -74,6 +74,10 @@ func TestMetrics(t *testing.T) {
 	if _, err := c.Evict(ctx, "a"); err != nil {
 		t.Fatal(err)
 	}
+	if err := c.Put(ctx, "k", []byte("v")); err != nil {
+		t.Fatal(err)
+	}
+	expect(`takt_store_keys{store="default"} 1`, `takt_store_commits_total{store="default"} 1`)
 	expect("takt_lock_evictions_total 1", "takt_lease_expiries_total 0", `takt_site_in_doubt{site="hotel"} 1`, "takt_clock_offset_seconds")
 	if strings.Contains(text, "takt_journal_write_seconds_count 0\n") {
 		t.Error("no journal write was timed")

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/takt/takt"
 	"github.com/takt/takt/internal/auth"
+	"github.com/takt/takt/internal/browser"
 	"github.com/takt/takt/server"
 	"github.com/takt/takt/takttest"
 )
@@ -40,6 +42,11 @@ func (p *page) checkSigningIn() {
 	cluster := takttest.Start(p.t, 1, func(c *server.Config) { c.TLSDir = filepath.Join(dir, auth.ServerName) })
 	p.client = cluster.Client(takt.TLS(filepath.Join(dir, "admin")))
 	l := p.lock("ci/deploy")
+	wantMetrics := func(want int) {
+		if got := browser.Eval[int](p.Tab, `fetch("metrics", {headers: {Authorization: "Bearer " + sessionStorage.token}}).then(r => r.status)`); got != want {
+			p.t.Errorf("/metrics answers %d, want %d", got, want)
+		}
+	}
 	evict := func(outcome string) {
 		p.Await("#view", "ci/deploy")
 		p.Click("[data-evict]")
@@ -56,10 +63,12 @@ func (p *page) checkSigningIn() {
 	p.Type("^ci/")
 	evict("permission denied")
 	p.must(l.Err())
+	wantMetrics(http.StatusForbidden)
 
 	p.Click("#sign-out")
 	signIn(auth.Identity{Name: "admin", Role: auth.Admin})
 	evict("Evicted")
+	wantMetrics(http.StatusOK)
 	<-l.Context().Done()
 	_ = l.Unlock() // it reports the eviction
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/takt/takt"
+	"github.com/takt/takt/group"
 	"github.com/takt/takt/internal/browser"
 	"github.com/takt/takt/takttest"
 )
@@ -40,6 +41,7 @@ func TestInChromium(t *testing.T) {
 	p.checkLocks()
 	p.checkWaitGraph()
 	p.checkLeaders()
+	p.checkGroups()
 	p.checkTransactions()
 	p.checkManyLocks()
 
@@ -159,8 +161,20 @@ func (p *page) checkLeaders() {
 	p.Screenshot("web-leaders")
 }
 
+func (p *page) checkGroups() {
+	g, err := group.Join(p.t.Context(), group.Config{Name: "bank", Client: p.client})
+	p.must(err)
+	defer g.Close()
+	p.tab("groups")
+	p.Await("#view", "bank")
+	p.Click("tbody a")
+	p.Await("#view", g.Members()[0].Addr)
+}
+
 func (p *page) checkTransactions() {
+	p.must(p.client.Put(p.t.Context(), "k", make([]byte, 5<<10)))
 	p.tab("transactions")
+	p.Await("#view", "KiB")
 	p.Await("#view", "none yet")
 	p.Screenshot("web-transactions")
 }

@@ -9,14 +9,17 @@
  * @typedef {{name?: string, prefix?: string, after?: string, pageSize?: number, contains?: string, spaces?: Space[], contended?: boolean, parties?: number}} LocksRequest
  * @typedef {{counts?: string[]}} Latency
  * @typedef {{lockWait?: Latency, journalWrite?: Latency, expiries?: string, evictions?: string, deadlocks?: string}} Activity
- * @typedef {{leases?: number, holders?: number, waiters?: number, unreported?: number, grants?: string, activity?: Activity}} Usage
+ * @typedef {{leases?: number, holders?: number, waiters?: number, unreported?: number, grants?: string, commits?: string, aborts?: string,
+ *   activity?: Activity}} Usage
  * @typedef {{name?: string, address?: string, coordinator?: boolean, reachable?: boolean, clockOffset?: string, clockBound?: string}} Server
  * @typedef {{name: string, problem?: string, inDoubt?: {name: string, decision?: string, age?: string}[]}} Site
+ * @typedef {{name: string, scheduler: string, recovery: string, keys?: string, bytes?: string, commits?: string, aborts?: string}} Store
  * @typedef {{coordinator?: string, epoch?: string, servers?: Server[], usage?: Usage, skew?: string, sites?: Site[]}} Status
  *
  * @typedef {object} Methods each with its request and its reply
  * @property {[{}, Status]} Status
  * @property {[LocksRequest, {locks?: Lock[], next?: string}]} Locks
+ * @property {[{}, {stores?: Store[], capacity?: string}]} Stores
  * @property {[{name: string, token: string}, {}]} Evict
  */
 

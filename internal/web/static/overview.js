@@ -48,6 +48,8 @@ const tiles = [
   ["Holders", level((u) => u.holders), number],
   ["Waiters", level((u) => u.waiters), number],
   ["Grants a second", rate((u) => u.grants), number],
+  ["Commits a second", rate((u) => u.commits), number],
+  ["Aborts a second", rate((u) => u.aborts), number],
   ["Wait for a lock, 99th percentile", quantile(0.99, (u) => u.activity?.lockWait), within],
   ["Journal write, 99th percentile", quantile(0.99, (u) => u.activity?.journalWrite), within],
 ];
@@ -68,7 +70,7 @@ function chart([title, measure, format]) {
 function clock({ clockOffset, clockBound = "0s" }) {
   if (!clockOffset) return "";
   const offset = parseFloat(clockOffset);
-  return [(offset < 0 ? "−" : "+") + duration(Math.abs(offset)), h("span", { class: "dim" }, ` ± ${duration(parseFloat(clockBound))}`)];
+  return [(Math.abs(offset) < 1e-7 ? "" : offset < 0 ? "−" : "+") + duration(Math.abs(offset)), h("span", { class: "dim" }, ` ± ${duration(parseFloat(clockBound))}`)];
 }
 
 /** @param {Status} status */
