@@ -10,7 +10,7 @@
  * @typedef {{counts?: string[]}} Latency
  * @typedef {{lockWait?: Latency, journalWrite?: Latency, expiries?: string, evictions?: string, deadlocks?: string}} Activity
  * @typedef {{leases?: number, holders?: number, waiters?: number, unreported?: number, grants?: string, commits?: string, aborts?: string,
- *   activity?: Activity}} Usage
+ *   quarantine?: string, activity?: Activity}} Usage
  * @typedef {{name?: string, address?: string, coordinator?: boolean, reachable?: boolean, clockOffset?: string, clockBound?: string}} Server
  * @typedef {{name: string, problem?: string, inDoubt?: {name: string, decision?: string, age?: string}[]}} Site
  * @typedef {{name: string, scheduler: string, recovery: string, keys?: string, bytes?: string, commits?: string, aborts?: string}} Store

@@ -78,6 +78,7 @@ export function overview({ coordinator, servers = [], usage, skew }) {
   const { expiries, evictions, deadlocks } = usage?.activity ?? {};
   return [
     !coordinator && h("p", { class: "banner bad" }, "This server reaches no coordinator. A cluster needs most of its servers running."),
+    usage?.quarantine && h("p", { class: "banner warn" }, `This cluster was restored from a backup, and grants no lock for another ${duration(parseFloat(usage.quarantine))}.`),
     Boolean(usage?.unreported) && h("p", { class: "banner warn" }, `After a failover, ${number(usage?.unreported)} clients have yet to report. Their locks wait for them.`),
     usage && h("div", { class: "tiles" }, tiles.map(chart)),
     usage && h("p", { class: "dim" }, `The charts go back up to two minutes. Since this coordinator took over (epoch ${epoch}): `,
