@@ -15,15 +15,15 @@ import (
 // connect starts a server for an example. A program would call takt.Connect alone.
 func connect() (c *takt.Client, stop func()) {
 	dir, err := os.MkdirTemp("", "takt")
-	check(err)
+	orExit(err)
 	s, err := server.Start(context.Background(), server.Config{Listen: "127.0.0.1:0", DataDir: dir, Logger: slog.New(slog.DiscardHandler)})
-	check(err)
+	orExit(err)
 	c, err = takt.Connect(context.Background(), s.Addr())
-	check(err)
-	return c, func() { check(errors.Join(c.Close(), s.Close(), os.RemoveAll(dir))) }
+	orExit(err)
+	return c, func() { orExit(errors.Join(c.Close(), s.Close(), os.RemoveAll(dir))) }
 }
 
-func check(err error) {
+func orExit(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -35,13 +35,13 @@ func Example() {
 	defer stop()
 
 	l, err := c.Lock(ctx, "backup")
-	check(err)
+	orExit(err)
 	_, err = c.TryLock(ctx, "backup")
 	fmt.Println("busy:", errors.Is(err, takt.ErrBusy))
-	check(l.Unlock())
+	orExit(l.Unlock())
 
 	next, err := c.Lock(ctx, "backup")
-	check(err)
+	orExit(err)
 	fmt.Println("a higher token:", next.Token() > l.Token())
 	// Output:
 	// busy: true
@@ -54,7 +54,7 @@ func ExampleInside() {
 	defer stop()
 
 	outer, err := c.Lock(ctx, "a")
-	check(err)
+	orExit(err)
 	_, err = c.Lock(ctx, "a", takt.Inside(outer))
 	fmt.Println(errors.Is(err, takt.ErrDeadlock))
 	// Output: true
@@ -64,7 +64,7 @@ func ExampleClient_Lead() {
 	c, stop := connect()
 	defer stop()
 
-	check(c.Lead(context.Background(), "scheduler", func(ctx context.Context, term uint64) error {
+	orExit(c.Lead(context.Background(), "scheduler", func(ctx context.Context, term uint64) error {
 		leader, err := c.Leader(ctx, "scheduler")
 		fmt.Println(leader.Value, leader.Term == term)
 		return err
