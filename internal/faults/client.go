@@ -10,6 +10,7 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/takt/takt"
@@ -33,14 +34,18 @@ var workloads = []workload{
 	{"long-lock", 1, (*client).lockLong},
 	{"json", 1, (*client).lockByJSON},
 	{"leader", 1, (*client).lead},
+	{"txn", 2, (*client).transact},
+	{"fence", 1, (*client).writeFenced},
+	{"group", 1, (*client).workInGroups},
 }
 
 // client is the inside of a client process.
 type client struct {
 	*takt.Client
-	name              string // differs from one life to the next
-	servers           string
-	listen, advertise string
+	name        string // differs from one life to the next
+	servers     string
+	storesExist atomic.Bool
+	members     []*member
 }
 
 // runClient returns only with an error.
@@ -49,8 +54,7 @@ func runClient(args []string) error {
 	flags := flag.NewFlagSet("client", flag.ExitOnError)
 	flags.StringVar(&c.name, "name", "", "")
 	flags.StringVar(&c.servers, "server", "", "")
-	flags.StringVar(&c.listen, "listen", "", "")
-	flags.StringVar(&c.advertise, "advertise", "", "")
+	flags.Func("member", "", c.addMember)
 	list, pace := flags.String("workloads", "", ""), flags.Duration("pace", 0, "")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -98,7 +102,7 @@ func (c *client) repeat(w workload, pace time.Duration) {
 
 // excused reports whether a fault, or the workload itself, can be the cause of err.
 func excused(err error) bool {
-	for _, excuse := range []error{takt.ErrLost, takt.ErrUnavailable, takt.ErrBusy, context.Canceled} {
+	for _, excuse := range []error{takt.ErrLost, takt.ErrUnavailable, takt.ErrUnknown, takt.ErrIdle, takt.ErrBusy, context.Canceled} {
 		if errors.Is(err, excuse) {
 			return true
 		}

@@ -27,6 +27,7 @@ var faults = []fault{
 	{"term", to((*rig).pickServer, terminate)},
 	{"kill-all", killAll},
 	{"disk", fillDisk},
+	{"replace", replace},
 	{"partition", func(_ context.Context, r *rig) (string, error) { return r.split(true, true), nil }},
 	{"one-way", func(_ context.Context, r *rig) (string, error) {
 		out := r.rand.IntN(2) == 0

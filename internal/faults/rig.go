@@ -55,6 +55,13 @@ func (r *rig) start() (err error) {
 	if err != nil {
 		return err
 	}
+	for _, p := range r.service() {
+		listen, err := r.proxy(p, &p.addr)
+		if err != nil {
+			return err
+		}
+		p.args = append(p.args, "--listen", listen, "--advertise", p.addr)
+	}
 	if r.external {
 		err = r.formCluster(r.etcd, "http://")
 		for _, p := range r.servers {
@@ -65,6 +72,14 @@ func (r *rig) start() (err error) {
 	}
 	for _, p := range r.clients {
 		p.args = append(p.args, "--server", addresses("", r.servers), "--workloads", names(r.workloads), "--pace", r.pace.String())
+		for range groups {
+			var advertise string
+			listen, err := r.proxy(p, &advertise)
+			if err != nil {
+				return err
+			}
+			p.args = append(p.args, "--member", listen+"="+advertise)
+		}
 		p.stdout = func(events io.Reader) { r.history.read(p.name, events) }
 	}
 	for _, p := range r.all() {
@@ -73,17 +88,15 @@ func (r *rig) start() (err error) {
 	return err
 }
 
-// add readies a process, with a proxy before the address on which it listens.
 func (r *rig) add(to *[]*process, name string, args ...string) (err error) {
 	p := &process{name: name}
 	if p.log, err = r.create(name + ".log"); err != nil {
 		return err
 	}
-	listen, err := r.proxy(p, &p.addr)
-	p.args = append(args, "--name", name, "--listen", listen, "--advertise", p.addr)
+	p.args = append(args, "--name", name)
 	r.network.join(p)
 	*to = append(*to, p)
-	return err
+	return nil
 }
 
 // formCluster makes processes the members of one etcd, embedded or not.

@@ -79,6 +79,10 @@ func (r *rig) rounds(ctx context.Context, out io.Writer) error {
 }
 
 func (r *rig) strike(ctx context.Context, hand []fault) (string, error) {
+	// A change of members needs a healthy cluster. The other fault then finds the newcomer catching up.
+	if hand = slices.Clone(hand); len(hand) == 2 && hand[1].name == "replace" {
+		slices.Reverse(hand)
+	}
 	var struck []string
 	for _, f := range hand {
 		victims, err := f.strike(ctx, r)
@@ -135,5 +139,8 @@ func (r *rig) well(ctx context.Context, since time.Duration) error {
 	if idle := r.history.idle(r.clients, r.workloads, since); len(idle) > 0 {
 		return fmt.Errorf("%v get nothing done", idle)
 	}
-	return r.findCoordinator(ctx)
+	if err := r.findCoordinator(ctx); err != nil || r.external {
+		return err
+	}
+	return r.allVote(ctx)
 }
