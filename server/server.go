@@ -121,9 +121,23 @@ func (s *Server) run() {
 	s.engine.Resign()
 	s.port.close(s.node.stop)
 	stopWorkers()
-	s.workers.Wait()
+	s.awaitWorkers()
 	s.peers.close()
 	s.engine.Close()
+}
+
+// awaitWorkers gives up on a worker that is stuck inside etcd, which keeps its locks
+// for ever once a write to its disk has failed.
+func (s *Server) awaitWorkers() {
+	finished := make(chan struct{})
+	go func() {
+		s.workers.Wait()
+		close(finished)
+	}()
+	select {
+	case <-finished:
+	case <-time.After(2 * time.Second):
+	}
 }
 
 // Addr is the address that clients connect to.
