@@ -15,6 +15,8 @@ type result struct {
 	p50, p99 time.Duration
 	messages float64 // sent for each operation, where that is counted
 	memory   uint64  // the servers' peak in bytes, where that is measured
+
+	slowest, restart time.Duration // likewise
 }
 
 // operation does one unit of a worker's work.
