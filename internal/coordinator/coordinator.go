@@ -37,7 +37,9 @@ type Message struct {
 	Result *journal.Result // from the engine
 	Reply  *api.Reply      // to a stream or a call
 	Errand *Errand         // to a site
-	Hangup bool            // ends a stream or a call, whose client is to try again
+
+	gathered bool // a timer that is not the tick
+	Hangup   bool // ends a stream or a call, whose client is to try again
 }
 
 // Env is the world of a Machine.
@@ -117,7 +119,7 @@ func (m *Machine) Receive(env Env, _ protocol.ID, message Message) {
 	m.env = env
 	if message.Result != nil {
 		m.settle(message.Result)
-	} else {
+	} else if !message.gathered {
 		m.resting = false
 		env.After(Tick, Message{})
 		m.expirePolls()
@@ -136,6 +138,7 @@ func (m *Machine) settle(result *journal.Result) {
 	case m.term != nil:
 		if op.Kind == journal.Append {
 			m.term.activity.JournalWrite.Add(m.env.Now() - m.opSent)
+			m.term.txns.gathering.written(m.env.Now())
 		}
 		if !m.term.log.Settle(*op, result) {
 			m.stepDown()
@@ -196,6 +199,8 @@ func (m *Machine) finishStep() {
 	}
 	if m.term == nil {
 		m.perform(m.hurry(m.follower.Next(m.mayTakeOver())))
+	} else if m.term.gather() {
+		return
 	} else if op, ok := m.term.log.Next(); ok {
 		m.perform(op)
 	}

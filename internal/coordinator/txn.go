@@ -24,10 +24,11 @@ const (
 // transactions is the coordinator's side of the transactions that are running. None
 // outlives the term: its client finds that out, and runs it again.
 type transactions struct {
-	manager *txn.Manager
-	running map[*txn.Txn]*attempt
-	loose   map[uint64]*attempt // those of unary calls; a lease has its stream's
-	bytes   int
+	manager   *txn.Manager
+	running   map[*txn.Txn]*attempt
+	loose     map[uint64]*attempt // those of unary calls; a lease has its stream's
+	bytes     int
+	gathering gathering
 	// durable is the position of the last commit that has been written.
 	durable  uint64
 	receipts map[uint64]*alarm // that forget the loose ones, by slot
@@ -270,6 +271,7 @@ func (t *term) finishTxn(a *attempt) error {
 		t.keepReceipt(request.Receipt.Slot)
 	}
 	a.reply.Position = position
+	t.txns.gathering.queued++
 	t.publishCommit(position)
 	t.answerTxn(a, t.log.WhenDurable)
 	return nil

@@ -67,6 +67,9 @@ func (w *Writer) Durable(p Position) bool { return p <= w.durable }
 // Backlog is the size in bytes of the entries that wait for a record.
 func (w *Writer) Backlog() int { return w.pendingBytes }
 
+// RecordReady reports whether waiting would add nothing to the next record.
+func (w *Writer) RecordReady() bool { return w.unsettled != nil || w.pendingBytes >= recordBytes }
+
 // WhenDurable calls then once all that has been appended is durable, which may be
 // at once.
 func (w *Writer) WhenDurable(then func()) {
