@@ -153,7 +153,7 @@ func (d *Data) remember(part *api.Commit) {
 		_, first, _ := d.history.Min()
 		if d.oldest.position != first.Position {
 			d.oldest = weight{position: first.Position}
-			for part := range d.parts(first.Position, first.Position) {
+			for part := first; part != nil; part = d.nextPart(part) {
 				cost, _ := sizeOf(part)
 				d.oldest.cost += cost
 			}
@@ -166,6 +166,13 @@ func (d *Data) remember(part *api.Commit) {
 			d.count(first, -1)
 		}
 	}
+}
+
+func (d *Data) nextPart(part *api.Commit) (next *api.Commit) {
+	if part.More {
+		next, _ = d.history.Get(historyKey(part) + 1)
+	}
+	return next
 }
 
 func (d *Data) count(part *api.Commit, sign int) {
