@@ -156,3 +156,11 @@ require (
 require github.com/robfig/cron/v3 v3.0.1 // indirect
 
 require github.com/google/renameio/v2 v2.0.2
+
+require github.com/jackc/pgx/v5 v5.13.0
+
+require github.com/jackc/pgpassfile v1.0.0 // indirect
+
+require github.com/jackc/pgservicefile v0.0.0-20240606120523-5a60cdf6a761 // indirect
+
+require github.com/jackc/puddle/v2 v2.2.3 // indirect

@@ -116,6 +116,8 @@ type Entry struct {
 	//	*Entry_Era
 	//	*Entry_Decision
 	//	*Entry_Forget
+	//	*Entry_BranchPart
+	//	*Entry_BranchEnd
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -352,6 +354,24 @@ func (x *Entry) GetForget() *TxnName {
 	return nil
 }
 
+func (x *Entry) GetBranchPart() *BranchPart {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_BranchPart); ok {
+			return x.BranchPart
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetBranchEnd() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_BranchEnd); ok {
+			return x.BranchEnd
+		}
+	}
+	return ""
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -444,6 +464,14 @@ type Entry_Forget struct {
 	Forget *TxnName `protobuf:"bytes,62,opt,name=forget,proto3,oneof"`
 }
 
+type Entry_BranchPart struct {
+	BranchPart *BranchPart `protobuf:"bytes,63,opt,name=branch_part,json=branchPart,proto3,oneof"`
+}
+
+type Entry_BranchEnd struct {
+	BranchEnd string `protobuf:"bytes,64,opt,name=branch_end,json=branchEnd,proto3,oneof"`
+}
+
 func (*Entry_Takeover) isEntry_Kind() {}
 
 func (*Entry_Ceiling) isEntry_Kind() {}
@@ -483,6 +511,10 @@ func (*Entry_Era) isEntry_Kind() {}
 func (*Entry_Decision) isEntry_Kind() {}
 
 func (*Entry_Forget) isEntry_Kind() {}
+
+func (*Entry_BranchPart) isEntry_Kind() {}
+
+func (*Entry_BranchEnd) isEntry_Kind() {}
 
 type Takeover struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -679,7 +711,7 @@ const file_journal_proto_rawDesc = "" +
 	"\x06Record\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12(\n" +
-	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\xe6\x06\n" +
+	"\aentries\x18\x03 \x03(\v2\x0e.takt.v1.EntryR\aentries\"\xbf\a\n" +
 	"\x05Entry\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x18\n" +
 	"\arequest\x18\x02 \x01(\x04R\arequest\x12/\n" +
@@ -705,7 +737,11 @@ const file_journal_proto_rawDesc = "" +
 	"\x05recap\x18+ \x01(\v2\x0f.takt.v1.CommitH\x00R\x05recap\x12 \n" +
 	"\x03era\x18< \x01(\v2\f.takt.v1.EraH\x00R\x03era\x12/\n" +
 	"\bdecision\x18= \x01(\v2\x11.takt.v1.DecisionH\x00R\bdecision\x12*\n" +
-	"\x06forget\x18> \x01(\v2\x10.takt.v1.TxnNameH\x00R\x06forgetB\x06\n" +
+	"\x06forget\x18> \x01(\v2\x10.takt.v1.TxnNameH\x00R\x06forget\x126\n" +
+	"\vbranch_part\x18? \x01(\v2\x13.takt.v1.BranchPartH\x00R\n" +
+	"branchPart\x12\x1f\n" +
+	"\n" +
+	"branch_end\x18@ \x01(\tH\x00R\tbranchEndB\x06\n" +
 	"\x04kind\"X\n" +
 	"\bTakeover\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
@@ -753,7 +789,8 @@ var file_journal_proto_goTypes = []any{
 	(*Era)(nil),                // 13: takt.v1.Era
 	(*Decision)(nil),           // 14: takt.v1.Decision
 	(*TxnName)(nil),            // 15: takt.v1.TxnName
-	(Space)(0),                 // 16: takt.v1.Space
+	(*BranchPart)(nil),         // 16: takt.v1.BranchPart
+	(Space)(0),                 // 17: takt.v1.Space
 }
 var file_journal_proto_depIdxs = []int32{
 	1,  // 0: takt.v1.Record.entries:type_name -> takt.v1.Entry
@@ -774,12 +811,13 @@ var file_journal_proto_depIdxs = []int32{
 	13, // 15: takt.v1.Entry.era:type_name -> takt.v1.Era
 	14, // 16: takt.v1.Entry.decision:type_name -> takt.v1.Decision
 	15, // 17: takt.v1.Entry.forget:type_name -> takt.v1.TxnName
-	16, // 18: takt.v1.Claim.space:type_name -> takt.v1.Space
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	16, // 18: takt.v1.Entry.branch_part:type_name -> takt.v1.BranchPart
+	17, // 19: takt.v1.Claim.space:type_name -> takt.v1.Space
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_journal_proto_init() }
@@ -813,6 +851,8 @@ func file_journal_proto_init() {
 		(*Entry_Era)(nil),
 		(*Entry_Decision)(nil),
 		(*Entry_Forget)(nil),
+		(*Entry_BranchPart)(nil),
+		(*Entry_BranchEnd)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

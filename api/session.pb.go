@@ -55,6 +55,10 @@ const (
 	Reason_REASON_TOO_OLD Reason = 23
 	// A server did not reach a position in time.
 	Reason_REASON_BEHIND Reason = 24
+	// Recovery decided to abort a transaction before its client proposed to commit.
+	Reason_REASON_OVERTAKEN Reason = 60
+	// It is too late to say whether a transaction committed.
+	Reason_REASON_UNKNOWN Reason = 61
 	// The caller has shown no identity that the server accepts.
 	Reason_REASON_UNAUTHENTICATED Reason = 30
 )
@@ -79,6 +83,8 @@ var (
 		22: "REASON_FENCED",
 		23: "REASON_TOO_OLD",
 		24: "REASON_BEHIND",
+		60: "REASON_OVERTAKEN",
+		61: "REASON_UNKNOWN",
 		30: "REASON_UNAUTHENTICATED",
 	}
 	Reason_value = map[string]int32{
@@ -99,6 +105,8 @@ var (
 		"REASON_FENCED":          22,
 		"REASON_TOO_OLD":         23,
 		"REASON_BEHIND":          24,
+		"REASON_OVERTAKEN":       60,
+		"REASON_UNKNOWN":         61,
 		"REASON_UNAUTHENTICATED": 30,
 	}
 )
@@ -245,13 +253,16 @@ type Request struct {
 	//	*Request_Leader
 	//	*Request_Handover
 	//	*Request_Status
-	//	*Request_Sites
+	//	*Request_Branches
 	//	*Request_CreateStore
 	//	*Request_DeleteStore
 	//	*Request_Stores
 	//	*Request_Read
 	//	*Request_Txn
 	//	*Request_Changes
+	//	*Request_Sites
+	//	*Request_FinishBranch
+	//	*Request_Finished
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -481,10 +492,10 @@ func (x *Request) GetStatus() *StatusRequest {
 	return nil
 }
 
-func (x *Request) GetSites() *SitesRequest {
+func (x *Request) GetBranches() *BranchesRequest {
 	if x != nil {
-		if x, ok := x.Kind.(*Request_Sites); ok {
-			return x.Sites
+		if x, ok := x.Kind.(*Request_Branches); ok {
+			return x.Branches
 		}
 	}
 	return nil
@@ -539,6 +550,33 @@ func (x *Request) GetChanges() *ChangesRequest {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Changes); ok {
 			return x.Changes
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetSites() *SitesRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Sites); ok {
+			return x.Sites
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetFinishBranch() *FinishBranchRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_FinishBranch); ok {
+			return x.FinishBranch
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetFinished() *Proposal {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Finished); ok {
+			return x.Finished
 		}
 	}
 	return nil
@@ -631,8 +669,8 @@ type Request_Status struct {
 	Status *StatusRequest `protobuf:"bytes,29,opt,name=status,proto3,oneof"`
 }
 
-type Request_Sites struct {
-	Sites *SitesRequest `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
+type Request_Branches struct {
+	Branches *BranchesRequest `protobuf:"bytes,61,opt,name=branches,proto3,oneof"`
 }
 
 type Request_CreateStore struct {
@@ -658,6 +696,19 @@ type Request_Txn struct {
 
 type Request_Changes struct {
 	Changes *ChangesRequest `protobuf:"bytes,12,opt,name=changes,proto3,oneof"`
+}
+
+type Request_Sites struct {
+	Sites *SitesRequest `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
+}
+
+type Request_FinishBranch struct {
+	FinishBranch *FinishBranchRequest `protobuf:"bytes,62,opt,name=finish_branch,json=finishBranch,proto3,oneof"`
+}
+
+type Request_Finished struct {
+	// On a stream, with no reply: every branch of this commit has been finished.
+	Finished *Proposal `protobuf:"bytes,63,opt,name=finished,proto3,oneof"`
 }
 
 func (*Request_Acquire) isRequest_Kind() {}
@@ -700,7 +751,7 @@ func (*Request_Handover) isRequest_Kind() {}
 
 func (*Request_Status) isRequest_Kind() {}
 
-func (*Request_Sites) isRequest_Kind() {}
+func (*Request_Branches) isRequest_Kind() {}
 
 func (*Request_CreateStore) isRequest_Kind() {}
 
@@ -713,6 +764,12 @@ func (*Request_Read) isRequest_Kind() {}
 func (*Request_Txn) isRequest_Kind() {}
 
 func (*Request_Changes) isRequest_Kind() {}
+
+func (*Request_Sites) isRequest_Kind() {}
+
+func (*Request_FinishBranch) isRequest_Kind() {}
+
+func (*Request_Finished) isRequest_Kind() {}
 
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -738,6 +795,8 @@ type Reply struct {
 	//	*Reply_Store
 	//	*Reply_Stores
 	//	*Reply_Sites
+	//	*Reply_Branches
+	//	*Reply_FinishBranch
 	Kind          isReply_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -958,6 +1017,24 @@ func (x *Reply) GetSites() *SitesReply {
 	return nil
 }
 
+func (x *Reply) GetBranches() *SiteInfo {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_Branches); ok {
+			return x.Branches
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetFinishBranch() *FinishBranchReply {
+	if x != nil {
+		if x, ok := x.Kind.(*Reply_FinishBranch); ok {
+			return x.FinishBranch
+		}
+	}
+	return nil
+}
+
 type isReply_Kind interface {
 	isReply_Kind()
 }
@@ -1039,6 +1116,14 @@ type Reply_Sites struct {
 	Sites *SitesReply `protobuf:"bytes,60,opt,name=sites,proto3,oneof"`
 }
 
+type Reply_Branches struct {
+	Branches *SiteInfo `protobuf:"bytes,61,opt,name=branches,proto3,oneof"`
+}
+
+type Reply_FinishBranch struct {
+	FinishBranch *FinishBranchReply `protobuf:"bytes,62,opt,name=finish_branch,json=finishBranch,proto3,oneof"`
+}
+
 func (*Reply_Granted) isReply_Kind() {}
 
 func (*Reply_Queued) isReply_Kind() {}
@@ -1076,6 +1161,10 @@ func (*Reply_Store) isReply_Kind() {}
 func (*Reply_Stores) isReply_Kind() {}
 
 func (*Reply_Sites) isReply_Kind() {}
+
+func (*Reply_Branches) isReply_Kind() {}
+
+func (*Reply_FinishBranch) isReply_Kind() {}
 
 type Nothing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2124,8 +2213,7 @@ const file_session_proto_rawDesc = "" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xc2\n" +
-	"\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xf0\v\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -2151,15 +2239,18 @@ const file_session_proto_rawDesc = "" +
 	"\x05evict\x18\x1a \x01(\v2\x15.takt.v1.EvictRequestH\x00R\x05evict\x120\n" +
 	"\x06leader\x18\x1b \x01(\v2\x16.takt.v1.LeaderRequestH\x00R\x06leader\x126\n" +
 	"\bhandover\x18\x1c \x01(\v2\x18.takt.v1.HandoverRequestH\x00R\bhandover\x120\n" +
-	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06status\x12-\n" +
-	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sites\x12@\n" +
+	"\x06status\x18\x1d \x01(\v2\x16.takt.v1.StatusRequestH\x00R\x06status\x126\n" +
+	"\bbranches\x18= \x01(\v2\x18.takt.v1.BranchesRequestH\x00R\bbranches\x12@\n" +
 	"\fcreate_store\x18( \x01(\v2\x1b.takt.v1.CreateStoreRequestH\x00R\vcreateStore\x12@\n" +
 	"\fdelete_store\x18) \x01(\v2\x1b.takt.v1.DeleteStoreRequestH\x00R\vdeleteStore\x120\n" +
 	"\x06stores\x18* \x01(\v2\x16.takt.v1.StoresRequestH\x00R\x06stores\x12)\n" +
 	"\x04read\x18+ \x01(\v2\x13.takt.v1.CausalReadH\x00R\x04read\x12'\n" +
 	"\x03txn\x18\v \x01(\v2\x13.takt.v1.TxnRequestH\x00R\x03txn\x123\n" +
-	"\achanges\x18\f \x01(\v2\x17.takt.v1.ChangesRequestH\x00R\achangesB\x06\n" +
-	"\x04kind\"\xf3\x06\n" +
+	"\achanges\x18\f \x01(\v2\x17.takt.v1.ChangesRequestH\x00R\achanges\x12-\n" +
+	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sites\x12C\n" +
+	"\rfinish_branch\x18> \x01(\v2\x1c.takt.v1.FinishBranchRequestH\x00R\ffinishBranch\x12/\n" +
+	"\bfinished\x18? \x01(\v2\x11.takt.v1.ProposalH\x00R\bfinishedB\x06\n" +
+	"\x04kind\"\xe7\a\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
 	"\agranted\x18\x02 \x01(\v2\x10.takt.v1.GrantedH\x00R\agranted\x12)\n" +
@@ -2181,7 +2272,9 @@ const file_session_proto_rawDesc = "" +
 	"\x06status\x18\x1d \x01(\v2\x14.takt.v1.StatusReplyH\x00R\x06status\x12*\n" +
 	"\x05store\x18( \x01(\v2\x12.takt.v1.StoreInfoH\x00R\x05store\x12.\n" +
 	"\x06stores\x18* \x01(\v2\x14.takt.v1.StoresReplyH\x00R\x06stores\x12+\n" +
-	"\x05sites\x18< \x01(\v2\x13.takt.v1.SitesReplyH\x00R\x05sitesB\x06\n" +
+	"\x05sites\x18< \x01(\v2\x13.takt.v1.SitesReplyH\x00R\x05sites\x12/\n" +
+	"\bbranches\x18= \x01(\v2\x11.takt.v1.SiteInfoH\x00R\bbranches\x12A\n" +
+	"\rfinish_branch\x18> \x01(\v2\x1a.takt.v1.FinishBranchReplyH\x00R\ffinishBranchB\x06\n" +
 	"\x04kind\"\t\n" +
 	"\aNothing\"\xcf\x01\n" +
 	"\bTxnReply\x12*\n" +
@@ -2259,7 +2352,7 @@ const file_session_proto_rawDesc = "" +
 	"PlainGrant\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x06R\x05lease\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\x04R\x05token*\x87\x03\n" +
+	"\x05token\x18\x03 \x01(\x04R\x05token*\xb1\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eREASON_INVALID\x10\x01\x12\x0f\n" +
@@ -2278,7 +2371,9 @@ const file_session_proto_rawDesc = "" +
 	"\vREASON_IDLE\x10\x15\x12\x11\n" +
 	"\rREASON_FENCED\x10\x16\x12\x12\n" +
 	"\x0eREASON_TOO_OLD\x10\x17\x12\x11\n" +
-	"\rREASON_BEHIND\x10\x18\x12\x1a\n" +
+	"\rREASON_BEHIND\x10\x18\x12\x14\n" +
+	"\x10REASON_OVERTAKEN\x10<\x12\x12\n" +
+	"\x0eREASON_UNKNOWN\x10=\x12\x1a\n" +
 	"\x16REASON_UNAUTHENTICATED\x10\x1eB{\n" +
 	"\vcom.takt.v1B\fSessionProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
@@ -2297,49 +2392,54 @@ func file_session_proto_rawDescGZIP() []byte {
 var file_session_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_session_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_session_proto_goTypes = []any{
-	(Reason)(0),                // 0: takt.v1.Reason
-	(*Requests)(nil),           // 1: takt.v1.Requests
-	(*Replies)(nil),            // 2: takt.v1.Replies
-	(*Request)(nil),            // 3: takt.v1.Request
-	(*Reply)(nil),              // 4: takt.v1.Reply
-	(*Nothing)(nil),            // 5: takt.v1.Nothing
-	(*TxnReply)(nil),           // 6: takt.v1.TxnReply
-	(*Greeting)(nil),           // 7: takt.v1.Greeting
-	(*Hello)(nil),              // 8: takt.v1.Hello
-	(*Lease)(nil),              // 9: takt.v1.Lease
-	(*Stake)(nil),              // 10: takt.v1.Stake
-	(*Granted)(nil),            // 11: takt.v1.Granted
-	(*Queued)(nil),             // 12: takt.v1.Queued
-	(*Renewed)(nil),            // 13: takt.v1.Renewed
-	(*Revoked)(nil),            // 14: takt.v1.Revoked
-	(*Failure)(nil),            // 15: takt.v1.Failure
-	(*Observe)(nil),            // 16: takt.v1.Observe
-	(*Holders)(nil),            // 17: takt.v1.Holders
-	(*PlainLock)(nil),          // 18: takt.v1.PlainLock
-	(*PlainGrant)(nil),         // 19: takt.v1.PlainGrant
-	(*LocksRequest)(nil),       // 20: takt.v1.LocksRequest
-	(*EvictRequest)(nil),       // 21: takt.v1.EvictRequest
-	(*LeaderRequest)(nil),      // 22: takt.v1.LeaderRequest
-	(*HandoverRequest)(nil),    // 23: takt.v1.HandoverRequest
-	(*StatusRequest)(nil),      // 24: takt.v1.StatusRequest
-	(*SitesRequest)(nil),       // 25: takt.v1.SitesRequest
-	(*CreateStoreRequest)(nil), // 26: takt.v1.CreateStoreRequest
-	(*DeleteStoreRequest)(nil), // 27: takt.v1.DeleteStoreRequest
-	(*StoresRequest)(nil),      // 28: takt.v1.StoresRequest
-	(*CausalRead)(nil),         // 29: takt.v1.CausalRead
-	(*TxnRequest)(nil),         // 30: takt.v1.TxnRequest
-	(*ChangesRequest)(nil),     // 31: takt.v1.ChangesRequest
-	(*Changes)(nil),            // 32: takt.v1.Changes
-	(*LocksReply)(nil),         // 33: takt.v1.LocksReply
-	(*EvictReply)(nil),         // 34: takt.v1.EvictReply
-	(*LeaderReply)(nil),        // 35: takt.v1.LeaderReply
-	(*StatusReply)(nil),        // 36: takt.v1.StatusReply
-	(*StoreInfo)(nil),          // 37: takt.v1.StoreInfo
-	(*StoresReply)(nil),        // 38: takt.v1.StoresReply
-	(*SitesReply)(nil),         // 39: takt.v1.SitesReply
-	(*Cell)(nil),               // 40: takt.v1.Cell
-	(Space)(0),                 // 41: takt.v1.Space
-	(*Party)(nil),              // 42: takt.v1.Party
+	(Reason)(0),                 // 0: takt.v1.Reason
+	(*Requests)(nil),            // 1: takt.v1.Requests
+	(*Replies)(nil),             // 2: takt.v1.Replies
+	(*Request)(nil),             // 3: takt.v1.Request
+	(*Reply)(nil),               // 4: takt.v1.Reply
+	(*Nothing)(nil),             // 5: takt.v1.Nothing
+	(*TxnReply)(nil),            // 6: takt.v1.TxnReply
+	(*Greeting)(nil),            // 7: takt.v1.Greeting
+	(*Hello)(nil),               // 8: takt.v1.Hello
+	(*Lease)(nil),               // 9: takt.v1.Lease
+	(*Stake)(nil),               // 10: takt.v1.Stake
+	(*Granted)(nil),             // 11: takt.v1.Granted
+	(*Queued)(nil),              // 12: takt.v1.Queued
+	(*Renewed)(nil),             // 13: takt.v1.Renewed
+	(*Revoked)(nil),             // 14: takt.v1.Revoked
+	(*Failure)(nil),             // 15: takt.v1.Failure
+	(*Observe)(nil),             // 16: takt.v1.Observe
+	(*Holders)(nil),             // 17: takt.v1.Holders
+	(*PlainLock)(nil),           // 18: takt.v1.PlainLock
+	(*PlainGrant)(nil),          // 19: takt.v1.PlainGrant
+	(*LocksRequest)(nil),        // 20: takt.v1.LocksRequest
+	(*EvictRequest)(nil),        // 21: takt.v1.EvictRequest
+	(*LeaderRequest)(nil),       // 22: takt.v1.LeaderRequest
+	(*HandoverRequest)(nil),     // 23: takt.v1.HandoverRequest
+	(*StatusRequest)(nil),       // 24: takt.v1.StatusRequest
+	(*BranchesRequest)(nil),     // 25: takt.v1.BranchesRequest
+	(*CreateStoreRequest)(nil),  // 26: takt.v1.CreateStoreRequest
+	(*DeleteStoreRequest)(nil),  // 27: takt.v1.DeleteStoreRequest
+	(*StoresRequest)(nil),       // 28: takt.v1.StoresRequest
+	(*CausalRead)(nil),          // 29: takt.v1.CausalRead
+	(*TxnRequest)(nil),          // 30: takt.v1.TxnRequest
+	(*ChangesRequest)(nil),      // 31: takt.v1.ChangesRequest
+	(*SitesRequest)(nil),        // 32: takt.v1.SitesRequest
+	(*FinishBranchRequest)(nil), // 33: takt.v1.FinishBranchRequest
+	(*Proposal)(nil),            // 34: takt.v1.Proposal
+	(*Changes)(nil),             // 35: takt.v1.Changes
+	(*LocksReply)(nil),          // 36: takt.v1.LocksReply
+	(*EvictReply)(nil),          // 37: takt.v1.EvictReply
+	(*LeaderReply)(nil),         // 38: takt.v1.LeaderReply
+	(*StatusReply)(nil),         // 39: takt.v1.StatusReply
+	(*StoreInfo)(nil),           // 40: takt.v1.StoreInfo
+	(*StoresReply)(nil),         // 41: takt.v1.StoresReply
+	(*SitesReply)(nil),          // 42: takt.v1.SitesReply
+	(*SiteInfo)(nil),            // 43: takt.v1.SiteInfo
+	(*FinishBranchReply)(nil),   // 44: takt.v1.FinishBranchReply
+	(*Cell)(nil),                // 45: takt.v1.Cell
+	(Space)(0),                  // 46: takt.v1.Space
+	(*Party)(nil),               // 47: takt.v1.Party
 }
 var file_session_proto_depIdxs = []int32{
 	3,  // 0: takt.v1.Requests.batch:type_name -> takt.v1.Request
@@ -2362,47 +2462,52 @@ var file_session_proto_depIdxs = []int32{
 	22, // 17: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
 	23, // 18: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
 	24, // 19: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
-	25, // 20: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	25, // 20: takt.v1.Request.branches:type_name -> takt.v1.BranchesRequest
 	26, // 21: takt.v1.Request.create_store:type_name -> takt.v1.CreateStoreRequest
 	27, // 22: takt.v1.Request.delete_store:type_name -> takt.v1.DeleteStoreRequest
 	28, // 23: takt.v1.Request.stores:type_name -> takt.v1.StoresRequest
 	29, // 24: takt.v1.Request.read:type_name -> takt.v1.CausalRead
 	30, // 25: takt.v1.Request.txn:type_name -> takt.v1.TxnRequest
 	31, // 26: takt.v1.Request.changes:type_name -> takt.v1.ChangesRequest
-	11, // 27: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	12, // 28: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	15, // 29: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	13, // 30: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	14, // 31: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	7,  // 32: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	15, // 33: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	17, // 34: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 35: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	5,  // 36: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
-	6,  // 37: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
-	32, // 38: takt.v1.Reply.changes:type_name -> takt.v1.Changes
-	33, // 39: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	34, // 40: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	35, // 41: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	36, // 42: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	37, // 43: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
-	38, // 44: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
-	39, // 45: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
-	15, // 46: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
-	40, // 47: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
-	9,  // 48: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	41, // 49: takt.v1.Stake.space:type_name -> takt.v1.Space
-	15, // 50: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 51: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	41, // 52: takt.v1.Observe.space:type_name -> takt.v1.Space
-	42, // 53: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	9,  // 54: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	10, // 55: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	32, // 27: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	33, // 28: takt.v1.Request.finish_branch:type_name -> takt.v1.FinishBranchRequest
+	34, // 29: takt.v1.Request.finished:type_name -> takt.v1.Proposal
+	11, // 30: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	12, // 31: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	15, // 32: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	13, // 33: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	14, // 34: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	7,  // 35: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	15, // 36: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	17, // 37: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 38: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	5,  // 39: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
+	6,  // 40: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
+	35, // 41: takt.v1.Reply.changes:type_name -> takt.v1.Changes
+	36, // 42: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	37, // 43: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	38, // 44: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	39, // 45: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	40, // 46: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
+	41, // 47: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
+	42, // 48: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	43, // 49: takt.v1.Reply.branches:type_name -> takt.v1.SiteInfo
+	44, // 50: takt.v1.Reply.finish_branch:type_name -> takt.v1.FinishBranchReply
+	15, // 51: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
+	45, // 52: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
+	9,  // 53: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	46, // 54: takt.v1.Stake.space:type_name -> takt.v1.Space
+	15, // 55: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 56: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	46, // 57: takt.v1.Observe.space:type_name -> takt.v1.Space
+	47, // 58: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	9,  // 59: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	10, // 60: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -2436,13 +2541,16 @@ func file_session_proto_init() {
 		(*Request_Leader)(nil),
 		(*Request_Handover)(nil),
 		(*Request_Status)(nil),
-		(*Request_Sites)(nil),
+		(*Request_Branches)(nil),
 		(*Request_CreateStore)(nil),
 		(*Request_DeleteStore)(nil),
 		(*Request_Stores)(nil),
 		(*Request_Read)(nil),
 		(*Request_Txn)(nil),
 		(*Request_Changes)(nil),
+		(*Request_Sites)(nil),
+		(*Request_FinishBranch)(nil),
+		(*Request_Finished)(nil),
 	}
 	file_session_proto_msgTypes[3].OneofWrappers = []any{
 		(*Reply_Granted)(nil),
@@ -2464,6 +2572,8 @@ func file_session_proto_init() {
 		(*Reply_Store)(nil),
 		(*Reply_Stores)(nil),
 		(*Reply_Sites)(nil),
+		(*Reply_Branches)(nil),
+		(*Reply_FinishBranch)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -27,7 +27,7 @@ const file_takt_proto_rawDesc = "" +
 	"\n" +
 	"takt.proto\x12\atakt.v1\x1a\vadmin.proto\x1a\n" +
 	"data.proto\x1a\vlocks.proto\x1a\rsession.proto\x1a\fstatus.proto\x1a\n" +
-	"time.proto\x1a\x0etwophase.proto2\x9e\f\n" +
+	"time.proto\x1a\x0etwophase.proto2\xa1\r\n" +
 	"\x04Takt\x120\n" +
 	"\x04Lock\x12\x14.takt.v1.LockRequest\x1a\x12.takt.v1.LockReply\x123\n" +
 	"\x05Renew\x12\x15.takt.v1.RenewRequest\x1a\x13.takt.v1.RenewReply\x126\n" +
@@ -49,7 +49,9 @@ const file_takt_proto_rawDesc = "" +
 	"\vDeleteStore\x12\x1b.takt.v1.DeleteStoreRequest\x1a\x19.takt.v1.DeleteStoreReply\x126\n" +
 	"\x06Stores\x12\x16.takt.v1.StoresRequest\x1a\x14.takt.v1.StoresReply\x126\n" +
 	"\x06Status\x12\x16.takt.v1.StatusRequest\x1a\x14.takt.v1.StatusReply\x123\n" +
-	"\x05Sites\x12\x15.takt.v1.SitesRequest\x1a\x13.takt.v1.SitesReply\x120\n" +
+	"\x05Sites\x12\x15.takt.v1.SitesRequest\x1a\x13.takt.v1.SitesReply\x127\n" +
+	"\bBranches\x12\x18.takt.v1.BranchesRequest\x1a\x11.takt.v1.SiteInfo\x12H\n" +
+	"\fFinishBranch\x12\x1c.takt.v1.FinishBranchRequest\x1a\x1a.takt.v1.FinishBranchReply\x120\n" +
 	"\x04Time\x12\x14.takt.v1.TimeRequest\x1a\x12.takt.v1.TimeReply\x129\n" +
 	"\aMembers\x12\x17.takt.v1.MembersRequest\x1a\x15.takt.v1.MembersReply\x12=\n" +
 	"\tAddMember\x12\x19.takt.v1.AddMemberRequest\x1a\x15.takt.v1.MembersReply\x12C\n" +
@@ -81,38 +83,42 @@ var file_takt_proto_goTypes = []any{
 	(*StoresRequest)(nil),       // 18: takt.v1.StoresRequest
 	(*StatusRequest)(nil),       // 19: takt.v1.StatusRequest
 	(*SitesRequest)(nil),        // 20: takt.v1.SitesRequest
-	(*TimeRequest)(nil),         // 21: takt.v1.TimeRequest
-	(*MembersRequest)(nil),      // 22: takt.v1.MembersRequest
-	(*AddMemberRequest)(nil),    // 23: takt.v1.AddMemberRequest
-	(*RemoveMemberRequest)(nil), // 24: takt.v1.RemoveMemberRequest
-	(*BackupRequest)(nil),       // 25: takt.v1.BackupRequest
-	(*Requests)(nil),            // 26: takt.v1.Requests
-	(*Request)(nil),             // 27: takt.v1.Request
-	(*LockReply)(nil),           // 28: takt.v1.LockReply
-	(*RenewReply)(nil),          // 29: takt.v1.RenewReply
-	(*UnlockReply)(nil),         // 30: takt.v1.UnlockReply
-	(*DowngradeReply)(nil),      // 31: takt.v1.DowngradeReply
-	(*CloseReply)(nil),          // 32: takt.v1.CloseReply
-	(*LocksReply)(nil),          // 33: takt.v1.LocksReply
-	(*EvictReply)(nil),          // 34: takt.v1.EvictReply
-	(*LeaderReply)(nil),         // 35: takt.v1.LeaderReply
-	(*HandoverReply)(nil),       // 36: takt.v1.HandoverReply
-	(*GetReply)(nil),            // 37: takt.v1.GetReply
-	(*PutReply)(nil),            // 38: takt.v1.PutReply
-	(*DeleteReply)(nil),         // 39: takt.v1.DeleteReply
-	(*ScanReply)(nil),           // 40: takt.v1.ScanReply
-	(*WatchReply)(nil),          // 41: takt.v1.WatchReply
-	(*ScriptReply)(nil),         // 42: takt.v1.ScriptReply
-	(*StoreInfo)(nil),           // 43: takt.v1.StoreInfo
-	(*DeleteStoreReply)(nil),    // 44: takt.v1.DeleteStoreReply
-	(*StoresReply)(nil),         // 45: takt.v1.StoresReply
-	(*StatusReply)(nil),         // 46: takt.v1.StatusReply
-	(*SitesReply)(nil),          // 47: takt.v1.SitesReply
-	(*TimeReply)(nil),           // 48: takt.v1.TimeReply
-	(*MembersReply)(nil),        // 49: takt.v1.MembersReply
-	(*BackupPart)(nil),          // 50: takt.v1.BackupPart
-	(*Replies)(nil),             // 51: takt.v1.Replies
-	(*Reply)(nil),               // 52: takt.v1.Reply
+	(*BranchesRequest)(nil),     // 21: takt.v1.BranchesRequest
+	(*FinishBranchRequest)(nil), // 22: takt.v1.FinishBranchRequest
+	(*TimeRequest)(nil),         // 23: takt.v1.TimeRequest
+	(*MembersRequest)(nil),      // 24: takt.v1.MembersRequest
+	(*AddMemberRequest)(nil),    // 25: takt.v1.AddMemberRequest
+	(*RemoveMemberRequest)(nil), // 26: takt.v1.RemoveMemberRequest
+	(*BackupRequest)(nil),       // 27: takt.v1.BackupRequest
+	(*Requests)(nil),            // 28: takt.v1.Requests
+	(*Request)(nil),             // 29: takt.v1.Request
+	(*LockReply)(nil),           // 30: takt.v1.LockReply
+	(*RenewReply)(nil),          // 31: takt.v1.RenewReply
+	(*UnlockReply)(nil),         // 32: takt.v1.UnlockReply
+	(*DowngradeReply)(nil),      // 33: takt.v1.DowngradeReply
+	(*CloseReply)(nil),          // 34: takt.v1.CloseReply
+	(*LocksReply)(nil),          // 35: takt.v1.LocksReply
+	(*EvictReply)(nil),          // 36: takt.v1.EvictReply
+	(*LeaderReply)(nil),         // 37: takt.v1.LeaderReply
+	(*HandoverReply)(nil),       // 38: takt.v1.HandoverReply
+	(*GetReply)(nil),            // 39: takt.v1.GetReply
+	(*PutReply)(nil),            // 40: takt.v1.PutReply
+	(*DeleteReply)(nil),         // 41: takt.v1.DeleteReply
+	(*ScanReply)(nil),           // 42: takt.v1.ScanReply
+	(*WatchReply)(nil),          // 43: takt.v1.WatchReply
+	(*ScriptReply)(nil),         // 44: takt.v1.ScriptReply
+	(*StoreInfo)(nil),           // 45: takt.v1.StoreInfo
+	(*DeleteStoreReply)(nil),    // 46: takt.v1.DeleteStoreReply
+	(*StoresReply)(nil),         // 47: takt.v1.StoresReply
+	(*StatusReply)(nil),         // 48: takt.v1.StatusReply
+	(*SitesReply)(nil),          // 49: takt.v1.SitesReply
+	(*SiteInfo)(nil),            // 50: takt.v1.SiteInfo
+	(*FinishBranchReply)(nil),   // 51: takt.v1.FinishBranchReply
+	(*TimeReply)(nil),           // 52: takt.v1.TimeReply
+	(*MembersReply)(nil),        // 53: takt.v1.MembersReply
+	(*BackupPart)(nil),          // 54: takt.v1.BackupPart
+	(*Replies)(nil),             // 55: takt.v1.Replies
+	(*Reply)(nil),               // 56: takt.v1.Reply
 }
 var file_takt_proto_depIdxs = []int32{
 	0,  // 0: takt.v1.Takt.Lock:input_type -> takt.v1.LockRequest
@@ -136,43 +142,47 @@ var file_takt_proto_depIdxs = []int32{
 	18, // 18: takt.v1.Takt.Stores:input_type -> takt.v1.StoresRequest
 	19, // 19: takt.v1.Takt.Status:input_type -> takt.v1.StatusRequest
 	20, // 20: takt.v1.Takt.Sites:input_type -> takt.v1.SitesRequest
-	21, // 21: takt.v1.Takt.Time:input_type -> takt.v1.TimeRequest
-	22, // 22: takt.v1.Takt.Members:input_type -> takt.v1.MembersRequest
-	23, // 23: takt.v1.Takt.AddMember:input_type -> takt.v1.AddMemberRequest
-	24, // 24: takt.v1.Takt.RemoveMember:input_type -> takt.v1.RemoveMemberRequest
-	25, // 25: takt.v1.Takt.Backup:input_type -> takt.v1.BackupRequest
-	26, // 26: takt.v1.Takt.Session:input_type -> takt.v1.Requests
-	27, // 27: takt.v1.Takt.Forward:input_type -> takt.v1.Request
-	28, // 28: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
-	29, // 29: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
-	30, // 30: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
-	31, // 31: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
-	32, // 32: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
-	33, // 33: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
-	34, // 34: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
-	28, // 35: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
-	35, // 36: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
-	36, // 37: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
-	37, // 38: takt.v1.Takt.Get:output_type -> takt.v1.GetReply
-	38, // 39: takt.v1.Takt.Put:output_type -> takt.v1.PutReply
-	39, // 40: takt.v1.Takt.Delete:output_type -> takt.v1.DeleteReply
-	40, // 41: takt.v1.Takt.Scan:output_type -> takt.v1.ScanReply
-	41, // 42: takt.v1.Takt.Watch:output_type -> takt.v1.WatchReply
-	42, // 43: takt.v1.Takt.Txn:output_type -> takt.v1.ScriptReply
-	43, // 44: takt.v1.Takt.CreateStore:output_type -> takt.v1.StoreInfo
-	44, // 45: takt.v1.Takt.DeleteStore:output_type -> takt.v1.DeleteStoreReply
-	45, // 46: takt.v1.Takt.Stores:output_type -> takt.v1.StoresReply
-	46, // 47: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
-	47, // 48: takt.v1.Takt.Sites:output_type -> takt.v1.SitesReply
-	48, // 49: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
-	49, // 50: takt.v1.Takt.Members:output_type -> takt.v1.MembersReply
-	49, // 51: takt.v1.Takt.AddMember:output_type -> takt.v1.MembersReply
-	49, // 52: takt.v1.Takt.RemoveMember:output_type -> takt.v1.MembersReply
-	50, // 53: takt.v1.Takt.Backup:output_type -> takt.v1.BackupPart
-	51, // 54: takt.v1.Takt.Session:output_type -> takt.v1.Replies
-	52, // 55: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
-	28, // [28:56] is the sub-list for method output_type
-	0,  // [0:28] is the sub-list for method input_type
+	21, // 21: takt.v1.Takt.Branches:input_type -> takt.v1.BranchesRequest
+	22, // 22: takt.v1.Takt.FinishBranch:input_type -> takt.v1.FinishBranchRequest
+	23, // 23: takt.v1.Takt.Time:input_type -> takt.v1.TimeRequest
+	24, // 24: takt.v1.Takt.Members:input_type -> takt.v1.MembersRequest
+	25, // 25: takt.v1.Takt.AddMember:input_type -> takt.v1.AddMemberRequest
+	26, // 26: takt.v1.Takt.RemoveMember:input_type -> takt.v1.RemoveMemberRequest
+	27, // 27: takt.v1.Takt.Backup:input_type -> takt.v1.BackupRequest
+	28, // 28: takt.v1.Takt.Session:input_type -> takt.v1.Requests
+	29, // 29: takt.v1.Takt.Forward:input_type -> takt.v1.Request
+	30, // 30: takt.v1.Takt.Lock:output_type -> takt.v1.LockReply
+	31, // 31: takt.v1.Takt.Renew:output_type -> takt.v1.RenewReply
+	32, // 32: takt.v1.Takt.Unlock:output_type -> takt.v1.UnlockReply
+	33, // 33: takt.v1.Takt.Downgrade:output_type -> takt.v1.DowngradeReply
+	34, // 34: takt.v1.Takt.Close:output_type -> takt.v1.CloseReply
+	35, // 35: takt.v1.Takt.Locks:output_type -> takt.v1.LocksReply
+	36, // 36: takt.v1.Takt.Evict:output_type -> takt.v1.EvictReply
+	30, // 37: takt.v1.Takt.Campaign:output_type -> takt.v1.LockReply
+	37, // 38: takt.v1.Takt.Leader:output_type -> takt.v1.LeaderReply
+	38, // 39: takt.v1.Takt.Handover:output_type -> takt.v1.HandoverReply
+	39, // 40: takt.v1.Takt.Get:output_type -> takt.v1.GetReply
+	40, // 41: takt.v1.Takt.Put:output_type -> takt.v1.PutReply
+	41, // 42: takt.v1.Takt.Delete:output_type -> takt.v1.DeleteReply
+	42, // 43: takt.v1.Takt.Scan:output_type -> takt.v1.ScanReply
+	43, // 44: takt.v1.Takt.Watch:output_type -> takt.v1.WatchReply
+	44, // 45: takt.v1.Takt.Txn:output_type -> takt.v1.ScriptReply
+	45, // 46: takt.v1.Takt.CreateStore:output_type -> takt.v1.StoreInfo
+	46, // 47: takt.v1.Takt.DeleteStore:output_type -> takt.v1.DeleteStoreReply
+	47, // 48: takt.v1.Takt.Stores:output_type -> takt.v1.StoresReply
+	48, // 49: takt.v1.Takt.Status:output_type -> takt.v1.StatusReply
+	49, // 50: takt.v1.Takt.Sites:output_type -> takt.v1.SitesReply
+	50, // 51: takt.v1.Takt.Branches:output_type -> takt.v1.SiteInfo
+	51, // 52: takt.v1.Takt.FinishBranch:output_type -> takt.v1.FinishBranchReply
+	52, // 53: takt.v1.Takt.Time:output_type -> takt.v1.TimeReply
+	53, // 54: takt.v1.Takt.Members:output_type -> takt.v1.MembersReply
+	53, // 55: takt.v1.Takt.AddMember:output_type -> takt.v1.MembersReply
+	53, // 56: takt.v1.Takt.RemoveMember:output_type -> takt.v1.MembersReply
+	54, // 57: takt.v1.Takt.Backup:output_type -> takt.v1.BackupPart
+	55, // 58: takt.v1.Takt.Session:output_type -> takt.v1.Replies
+	56, // 59: takt.v1.Takt.Forward:output_type -> takt.v1.Reply
+	30, // [30:60] is the sub-list for method output_type
+	0,  // [0:30] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

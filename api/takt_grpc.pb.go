@@ -40,6 +40,8 @@ const (
 	Takt_Stores_FullMethodName       = "/takt.v1.Takt/Stores"
 	Takt_Status_FullMethodName       = "/takt.v1.Takt/Status"
 	Takt_Sites_FullMethodName        = "/takt.v1.Takt/Sites"
+	Takt_Branches_FullMethodName     = "/takt.v1.Takt/Branches"
+	Takt_FinishBranch_FullMethodName = "/takt.v1.Takt/FinishBranch"
 	Takt_Time_FullMethodName         = "/takt.v1.Takt/Time"
 	Takt_Members_FullMethodName      = "/takt.v1.Takt/Members"
 	Takt_AddMember_FullMethodName    = "/takt.v1.Takt/AddMember"
@@ -98,6 +100,10 @@ type TaktClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusReply, error)
 	// Sites lists the databases that the cluster recovers, and what is in doubt there.
 	Sites(ctx context.Context, in *SitesRequest, opts ...grpc.CallOption) (*SitesReply, error)
+	// Branches lists what is prepared in this cluster's stores, for another to decide.
+	Branches(ctx context.Context, in *BranchesRequest, opts ...grpc.CallOption) (*SiteInfo, error)
+	// FinishBranch commits or rolls back one of those. It is safe to repeat.
+	FinishBranch(ctx context.Context, in *FinishBranchRequest, opts ...grpc.CallOption) (*FinishBranchReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error)
 	// Members lists the servers of a cluster that embeds its etcd.
@@ -332,6 +338,26 @@ func (c *taktClient) Sites(ctx context.Context, in *SitesRequest, opts ...grpc.C
 	return out, nil
 }
 
+func (c *taktClient) Branches(ctx context.Context, in *BranchesRequest, opts ...grpc.CallOption) (*SiteInfo, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SiteInfo)
+	err := c.cc.Invoke(ctx, Takt_Branches_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *taktClient) FinishBranch(ctx context.Context, in *FinishBranchRequest, opts ...grpc.CallOption) (*FinishBranchReply, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishBranchReply)
+	err := c.cc.Invoke(ctx, Takt_FinishBranch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *taktClient) Time(ctx context.Context, in *TimeRequest, opts ...grpc.CallOption) (*TimeReply, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TimeReply)
@@ -463,6 +489,10 @@ type TaktServer interface {
 	Status(context.Context, *StatusRequest) (*StatusReply, error)
 	// Sites lists the databases that the cluster recovers, and what is in doubt there.
 	Sites(context.Context, *SitesRequest) (*SitesReply, error)
+	// Branches lists what is prepared in this cluster's stores, for another to decide.
+	Branches(context.Context, *BranchesRequest) (*SiteInfo, error)
+	// FinishBranch commits or rolls back one of those. It is safe to repeat.
+	FinishBranch(context.Context, *FinishBranchRequest) (*FinishBranchReply, error)
 	// Time reads the cluster's clock, which is the median of its servers'.
 	Time(context.Context, *TimeRequest) (*TimeReply, error)
 	// Members lists the servers of a cluster that embeds its etcd.
@@ -549,6 +579,12 @@ func (UnimplementedTaktServer) Status(context.Context, *StatusRequest) (*StatusR
 }
 func (UnimplementedTaktServer) Sites(context.Context, *SitesRequest) (*SitesReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sites not implemented")
+}
+func (UnimplementedTaktServer) Branches(context.Context, *BranchesRequest) (*SiteInfo, error) {
+	return nil, status.Error(codes.Unimplemented, "method Branches not implemented")
+}
+func (UnimplementedTaktServer) FinishBranch(context.Context, *FinishBranchRequest) (*FinishBranchReply, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishBranch not implemented")
 }
 func (UnimplementedTaktServer) Time(context.Context, *TimeRequest) (*TimeReply, error) {
 	return nil, status.Error(codes.Unimplemented, "method Time not implemented")
@@ -970,6 +1006,42 @@ func _Takt_Sites_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Takt_Branches_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BranchesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).Branches(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_Branches_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).Branches(ctx, req.(*BranchesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Takt_FinishBranch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishBranchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TaktServer).FinishBranch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Takt_FinishBranch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TaktServer).FinishBranch(ctx, req.(*FinishBranchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Takt_Time_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TimeRequest)
 	if err := dec(in); err != nil {
@@ -1168,6 +1240,14 @@ var Takt_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Sites",
 			Handler:    _Takt_Sites_Handler,
+		},
+		{
+			MethodName: "Branches",
+			Handler:    _Takt_Branches_Handler,
+		},
+		{
+			MethodName: "FinishBranch",
+			Handler:    _Takt_FinishBranch_Handler,
 		},
 		{
 			MethodName: "Time",

@@ -371,15 +371,13 @@ func (x *TxnName) GetSerial() uint64 {
 	return 0
 }
 
-// Decision is the fate of a transaction, proposed or recorded.
+// Decision is the fate of a transaction, as the journal keeps it.
 type Decision struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Txn    *TxnName               `protobuf:"bytes,1,opt,name=txn,proto3" json:"txn,omitempty"`
 	Commit bool                   `protobuf:"varint,2,opt,name=commit,proto3" json:"commit,omitempty"`
 	// Of a commit, the ids of the sites at which it is prepared.
-	Sites []string `protobuf:"bytes,3,rep,name=sites,proto3" json:"sites,omitempty"`
-	// Of a proposal, the cluster that its branches are named for.
-	Cluster       uint64 `protobuf:"fixed64,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Sites         []string `protobuf:"bytes,3,rep,name=sites,proto3" json:"sites,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,9 +433,235 @@ func (x *Decision) GetSites() []string {
 	return nil
 }
 
-func (x *Decision) GetCluster() uint64 {
+// Proposal asks for "commit" as the decision on a transaction whose branches are
+// all prepared.
+type Proposal struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Era   *Era                   `protobuf:"bytes,1,opt,name=era,proto3" json:"era,omitempty"`
+	// Its hash is the client in the transaction's name.
+	Secret        uint64   `protobuf:"fixed64,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	Serial        uint64   `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	Sites         []string `protobuf:"bytes,4,rep,name=sites,proto3" json:"sites,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Proposal) Reset() {
+	*x = Proposal{}
+	mi := &file_twophase_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Proposal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Proposal) ProtoMessage() {}
+
+func (x *Proposal) ProtoReflect() protoreflect.Message {
+	mi := &file_twophase_proto_msgTypes[7]
 	if x != nil {
-		return x.Cluster
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Proposal.ProtoReflect.Descriptor instead.
+func (*Proposal) Descriptor() ([]byte, []int) {
+	return file_twophase_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Proposal) GetEra() *Era {
+	if x != nil {
+		return x.Era
+	}
+	return nil
+}
+
+func (x *Proposal) GetSecret() uint64 {
+	if x != nil {
+		return x.Secret
+	}
+	return 0
+}
+
+func (x *Proposal) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Proposal) GetSites() []string {
+	if x != nil {
+		return x.Sites
+	}
+	return nil
+}
+
+// BranchesRequest lists what is prepared in this cluster's own stores.
+type BranchesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prefix        string                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BranchesRequest) Reset() {
+	*x = BranchesRequest{}
+	mi := &file_twophase_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BranchesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BranchesRequest) ProtoMessage() {}
+
+func (x *BranchesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_twophase_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BranchesRequest.ProtoReflect.Descriptor instead.
+func (*BranchesRequest) Descriptor() ([]byte, []int) {
+	return file_twophase_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *BranchesRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+// FinishBranchRequest commits or rolls back a branch that is prepared in this
+// cluster's own stores. If there is none of that name, it does nothing.
+type FinishBranchRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Commit bool                   `protobuf:"varint,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	// If set, it must be this cluster's id.
+	Site string `protobuf:"bytes,3,opt,name=site,proto3" json:"site,omitempty"`
+	// Finish it whoever prepared it. This is for admins.
+	Override      bool `protobuf:"varint,4,opt,name=override,proto3" json:"override,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishBranchRequest) Reset() {
+	*x = FinishBranchRequest{}
+	mi := &file_twophase_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishBranchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishBranchRequest) ProtoMessage() {}
+
+func (x *FinishBranchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_twophase_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishBranchRequest.ProtoReflect.Descriptor instead.
+func (*FinishBranchRequest) Descriptor() ([]byte, []int) {
+	return file_twophase_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FinishBranchRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FinishBranchRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *FinishBranchRequest) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *FinishBranchRequest) GetOverride() bool {
+	if x != nil {
+		return x.Override
+	}
+	return false
+}
+
+type FinishBranchReply struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// At or after that of the branch's commit.
+	Position      uint64 `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishBranchReply) Reset() {
+	*x = FinishBranchReply{}
+	mi := &file_twophase_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishBranchReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishBranchReply) ProtoMessage() {}
+
+func (x *FinishBranchReply) ProtoReflect() protoreflect.Message {
+	mi := &file_twophase_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishBranchReply.ProtoReflect.Descriptor instead.
+func (*FinishBranchReply) Descriptor() ([]byte, []int) {
+	return file_twophase_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *FinishBranchReply) GetPosition() uint64 {
+	if x != nil {
+		return x.Position
 	}
 	return 0
 }
@@ -468,12 +692,25 @@ const file_twophase_proto_rawDesc = "" +
 	"\aTxnName\x12\x10\n" +
 	"\x03era\x18\x01 \x01(\x04R\x03era\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x06R\x06client\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"v\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\\\n" +
 	"\bDecision\x12\"\n" +
 	"\x03txn\x18\x01 \x01(\v2\x10.takt.v1.TxnNameR\x03txn\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\bR\x06commit\x12\x14\n" +
-	"\x05sites\x18\x03 \x03(\tR\x05sites\x12\x18\n" +
-	"\acluster\x18\x04 \x01(\x06R\aclusterB|\n" +
+	"\x05sites\x18\x03 \x03(\tR\x05sites\"p\n" +
+	"\bProposal\x12\x1e\n" +
+	"\x03era\x18\x01 \x01(\v2\f.takt.v1.EraR\x03era\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\x06R\x06secret\x12\x16\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\x12\x14\n" +
+	"\x05sites\x18\x04 \x03(\tR\x05sites\")\n" +
+	"\x0fBranchesRequest\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"q\n" +
+	"\x13FinishBranchRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\bR\x06commit\x12\x12\n" +
+	"\x04site\x18\x03 \x01(\tR\x04site\x12\x1a\n" +
+	"\boverride\x18\x04 \x01(\bR\boverride\"/\n" +
+	"\x11FinishBranchReply\x12\x1a\n" +
+	"\bposition\x18\x01 \x01(\x04R\bpositionB|\n" +
 	"\vcom.takt.v1B\rTwophaseProtoP\x01Z!github.com/takt/takt/api\xa2\x02\x03TXX\xaa\x02\aTakt.V1\xca\x02\aTakt\\V1\xe2\x02\x13Takt\\V1\\GPBMetadata\xea\x02\bTakt::V1b\x06proto3"
 
 var (
@@ -488,7 +725,7 @@ func file_twophase_proto_rawDescGZIP() []byte {
 	return file_twophase_proto_rawDescData
 }
 
-var file_twophase_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_twophase_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_twophase_proto_goTypes = []any{
 	(*SitesRequest)(nil),        // 0: takt.v1.SitesRequest
 	(*SitesReply)(nil),          // 1: takt.v1.SitesReply
@@ -497,19 +734,24 @@ var file_twophase_proto_goTypes = []any{
 	(*InDoubt)(nil),             // 4: takt.v1.InDoubt
 	(*TxnName)(nil),             // 5: takt.v1.TxnName
 	(*Decision)(nil),            // 6: takt.v1.Decision
-	(*durationpb.Duration)(nil), // 7: google.protobuf.Duration
+	(*Proposal)(nil),            // 7: takt.v1.Proposal
+	(*BranchesRequest)(nil),     // 8: takt.v1.BranchesRequest
+	(*FinishBranchRequest)(nil), // 9: takt.v1.FinishBranchRequest
+	(*FinishBranchReply)(nil),   // 10: takt.v1.FinishBranchReply
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_twophase_proto_depIdxs = []int32{
-	2, // 0: takt.v1.SitesReply.era:type_name -> takt.v1.Era
-	3, // 1: takt.v1.SitesReply.sites:type_name -> takt.v1.SiteInfo
-	4, // 2: takt.v1.SiteInfo.in_doubt:type_name -> takt.v1.InDoubt
-	7, // 3: takt.v1.InDoubt.age:type_name -> google.protobuf.Duration
-	5, // 4: takt.v1.Decision.txn:type_name -> takt.v1.TxnName
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2,  // 0: takt.v1.SitesReply.era:type_name -> takt.v1.Era
+	3,  // 1: takt.v1.SitesReply.sites:type_name -> takt.v1.SiteInfo
+	4,  // 2: takt.v1.SiteInfo.in_doubt:type_name -> takt.v1.InDoubt
+	11, // 3: takt.v1.InDoubt.age:type_name -> google.protobuf.Duration
+	5,  // 4: takt.v1.Decision.txn:type_name -> takt.v1.TxnName
+	2,  // 5: takt.v1.Proposal.era:type_name -> takt.v1.Era
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_twophase_proto_init() }
@@ -523,7 +765,7 @@ func file_twophase_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_twophase_proto_rawDesc), len(file_twophase_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

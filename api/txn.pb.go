@@ -166,10 +166,14 @@ type TxnRequest struct {
 	// With FINISH_COMMIT: the tokens of locks that must still be held.
 	Fences []uint64 `protobuf:"varint,6,rep,packed,name=fences,proto3" json:"fences,omitempty"`
 	// With step 0.
-	Age           uint64 `protobuf:"varint,7,opt,name=age,proto3" json:"age,omitempty"`
-	Failures      uint32 `protobuf:"varint,8,opt,name=failures,proto3" json:"failures,omitempty"`
-	Explain       bool   `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
-	MaxIdleNs     int64  `protobuf:"varint,10,opt,name=max_idle_ns,json=maxIdleNs,proto3" json:"max_idle_ns,omitempty"`
+	Age       uint64 `protobuf:"varint,7,opt,name=age,proto3" json:"age,omitempty"`
+	Failures  uint32 `protobuf:"varint,8,opt,name=failures,proto3" json:"failures,omitempty"`
+	Explain   bool   `protobuf:"varint,9,opt,name=explain,proto3" json:"explain,omitempty"`
+	MaxIdleNs int64  `protobuf:"varint,10,opt,name=max_idle_ns,json=maxIdleNs,proto3" json:"max_idle_ns,omitempty"`
+	// With FINISH_COMMIT: decide a larger transaction by this commit,
+	Proposal *Proposal `protobuf:"bytes,14,opt,name=proposal,proto3" json:"proposal,omitempty"`
+	// or else do not commit, but stay prepared under this name.
+	Prepare       string `protobuf:"bytes,15,opt,name=prepare,proto3" json:"prepare,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +276,20 @@ func (x *TxnRequest) GetMaxIdleNs() int64 {
 		return x.MaxIdleNs
 	}
 	return 0
+}
+
+func (x *TxnRequest) GetProposal() *Proposal {
+	if x != nil {
+		return x.Proposal
+	}
+	return nil
+}
+
+func (x *TxnRequest) GetPrepare() string {
+	if x != nil {
+		return x.Prepare
+	}
+	return ""
 }
 
 type Operation struct {
@@ -596,6 +614,93 @@ func (x *Commit) GetDrops() string {
 	return ""
 }
 
+// BranchPart is some of what a prepared branch has read and would write.
+type BranchPart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Of the client that prepared it.
+	Identity string `protobuf:"bytes,2,opt,name=identity,proto3" json:"identity,omitempty"`
+	Part     uint32 `protobuf:"varint,3,opt,name=part,proto3" json:"part,omitempty"`
+	More     bool   `protobuf:"varint,4,opt,name=more,proto3" json:"more,omitempty"`
+	// Each is a store and a span.
+	Reads         []*Operation `protobuf:"bytes,5,rep,name=reads,proto3" json:"reads,omitempty"`
+	Writes        []*Cell      `protobuf:"bytes,6,rep,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BranchPart) Reset() {
+	*x = BranchPart{}
+	mi := &file_txn_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BranchPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BranchPart) ProtoMessage() {}
+
+func (x *BranchPart) ProtoReflect() protoreflect.Message {
+	mi := &file_txn_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BranchPart.ProtoReflect.Descriptor instead.
+func (*BranchPart) Descriptor() ([]byte, []int) {
+	return file_txn_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BranchPart) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *BranchPart) GetIdentity() string {
+	if x != nil {
+		return x.Identity
+	}
+	return ""
+}
+
+func (x *BranchPart) GetPart() uint32 {
+	if x != nil {
+		return x.Part
+	}
+	return 0
+}
+
+func (x *BranchPart) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *BranchPart) GetReads() []*Operation {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *BranchPart) GetWrites() []*Cell {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
 // Rows is a slice of a checkpoint: some of a store as it is at a position.
 type Rows struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -609,7 +714,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_txn_proto_msgTypes[5]
+	mi := &file_txn_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +726,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_txn_proto_msgTypes[5]
+	mi := &file_txn_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +739,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_txn_proto_rawDescGZIP(), []int{5}
+	return file_txn_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Rows) GetPosition() uint64 {
@@ -677,7 +782,7 @@ type CausalRead struct {
 
 func (x *CausalRead) Reset() {
 	*x = CausalRead{}
-	mi := &file_txn_proto_msgTypes[6]
+	mi := &file_txn_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +794,7 @@ func (x *CausalRead) String() string {
 func (*CausalRead) ProtoMessage() {}
 
 func (x *CausalRead) ProtoReflect() protoreflect.Message {
-	mi := &file_txn_proto_msgTypes[6]
+	mi := &file_txn_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +807,7 @@ func (x *CausalRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CausalRead.ProtoReflect.Descriptor instead.
 func (*CausalRead) Descriptor() ([]byte, []int) {
-	return file_txn_proto_rawDescGZIP(), []int{6}
+	return file_txn_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CausalRead) GetOperation() *Operation {
@@ -741,7 +846,7 @@ type ChangesRequest struct {
 
 func (x *ChangesRequest) Reset() {
 	*x = ChangesRequest{}
-	mi := &file_txn_proto_msgTypes[7]
+	mi := &file_txn_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +858,7 @@ func (x *ChangesRequest) String() string {
 func (*ChangesRequest) ProtoMessage() {}
 
 func (x *ChangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_txn_proto_msgTypes[7]
+	mi := &file_txn_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +871,7 @@ func (x *ChangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChangesRequest.ProtoReflect.Descriptor instead.
 func (*ChangesRequest) Descriptor() ([]byte, []int) {
-	return file_txn_proto_rawDescGZIP(), []int{7}
+	return file_txn_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChangesRequest) GetStore() string {
@@ -808,7 +913,7 @@ type Changes struct {
 
 func (x *Changes) Reset() {
 	*x = Changes{}
-	mi := &file_txn_proto_msgTypes[8]
+	mi := &file_txn_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +925,7 @@ func (x *Changes) String() string {
 func (*Changes) ProtoMessage() {}
 
 func (x *Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_txn_proto_msgTypes[8]
+	mi := &file_txn_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +938,7 @@ func (x *Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Changes.ProtoReflect.Descriptor instead.
 func (*Changes) Descriptor() ([]byte, []int) {
-	return file_txn_proto_rawDescGZIP(), []int{8}
+	return file_txn_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Changes) GetCommits() []*Commit {
@@ -854,7 +959,7 @@ var File_txn_proto protoreflect.FileDescriptor
 
 const file_txn_proto_rawDesc = "" +
 	"\n" +
-	"\ttxn.proto\x12\atakt.v1\"\xbb\x02\n" +
+	"\ttxn.proto\x12\atakt.v1\x1a\x0etwophase.proto\"\x84\x03\n" +
 	"\n" +
 	"TxnRequest\x12\x10\n" +
 	"\x03txn\x18\x01 \x01(\x06R\x03txn\x12\x12\n" +
@@ -869,7 +974,9 @@ const file_txn_proto_rawDesc = "" +
 	"\bfailures\x18\b \x01(\rR\bfailures\x12\x18\n" +
 	"\aexplain\x18\t \x01(\bR\aexplain\x12\x1e\n" +
 	"\vmax_idle_ns\x18\n" +
-	" \x01(\x03R\tmaxIdleNs\"\xa8\x01\n" +
+	" \x01(\x03R\tmaxIdleNs\x12-\n" +
+	"\bproposal\x18\x0e \x01(\v2\x11.takt.v1.ProposalR\bproposal\x12\x18\n" +
+	"\aprepare\x18\x0f \x01(\tR\aprepare\"\xa8\x01\n" +
 	"\tOperation\x12!\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\r.takt.v1.VerbR\x04verb\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\tR\x05store\x12\x12\n" +
@@ -894,7 +1001,15 @@ const file_txn_proto_rawDesc = "" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12%\n" +
 	"\x06writes\x18\x04 \x03(\v2\r.takt.v1.CellR\x06writes\x12*\n" +
 	"\areceipt\x18\x05 \x01(\v2\x10.takt.v1.ReceiptR\areceipt\x12\x14\n" +
-	"\x05drops\x18\x06 \x01(\tR\x05drops\"d\n" +
+	"\x05drops\x18\x06 \x01(\tR\x05drops\"\xb5\x01\n" +
+	"\n" +
+	"BranchPart\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bidentity\x18\x02 \x01(\tR\bidentity\x12\x12\n" +
+	"\x04part\x18\x03 \x01(\rR\x04part\x12\x12\n" +
+	"\x04more\x18\x04 \x01(\bR\x04more\x12(\n" +
+	"\x05reads\x18\x05 \x03(\v2\x12.takt.v1.OperationR\x05reads\x12%\n" +
+	"\x06writes\x18\x06 \x03(\v2\r.takt.v1.CellR\x06writes\"d\n" +
 	"\x04Rows\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\x04R\bposition\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\tR\x05store\x12\x12\n" +
@@ -945,7 +1060,7 @@ func file_txn_proto_rawDescGZIP() []byte {
 }
 
 var file_txn_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_txn_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_txn_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_txn_proto_goTypes = []any{
 	(Finish)(0),            // 0: takt.v1.Finish
 	(Verb)(0),              // 1: takt.v1.Verb
@@ -954,25 +1069,30 @@ var file_txn_proto_goTypes = []any{
 	(*Cell)(nil),           // 4: takt.v1.Cell
 	(*Receipt)(nil),        // 5: takt.v1.Receipt
 	(*Commit)(nil),         // 6: takt.v1.Commit
-	(*Rows)(nil),           // 7: takt.v1.Rows
-	(*CausalRead)(nil),     // 8: takt.v1.CausalRead
-	(*ChangesRequest)(nil), // 9: takt.v1.ChangesRequest
-	(*Changes)(nil),        // 10: takt.v1.Changes
+	(*BranchPart)(nil),     // 7: takt.v1.BranchPart
+	(*Rows)(nil),           // 8: takt.v1.Rows
+	(*CausalRead)(nil),     // 9: takt.v1.CausalRead
+	(*ChangesRequest)(nil), // 10: takt.v1.ChangesRequest
+	(*Changes)(nil),        // 11: takt.v1.Changes
+	(*Proposal)(nil),       // 12: takt.v1.Proposal
 }
 var file_txn_proto_depIdxs = []int32{
-	3, // 0: takt.v1.TxnRequest.operations:type_name -> takt.v1.Operation
-	0, // 1: takt.v1.TxnRequest.finish:type_name -> takt.v1.Finish
-	5, // 2: takt.v1.TxnRequest.receipt:type_name -> takt.v1.Receipt
-	1, // 3: takt.v1.Operation.verb:type_name -> takt.v1.Verb
-	4, // 4: takt.v1.Commit.writes:type_name -> takt.v1.Cell
-	5, // 5: takt.v1.Commit.receipt:type_name -> takt.v1.Receipt
-	3, // 6: takt.v1.CausalRead.operation:type_name -> takt.v1.Operation
-	6, // 7: takt.v1.Changes.commits:type_name -> takt.v1.Commit
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	3,  // 0: takt.v1.TxnRequest.operations:type_name -> takt.v1.Operation
+	0,  // 1: takt.v1.TxnRequest.finish:type_name -> takt.v1.Finish
+	5,  // 2: takt.v1.TxnRequest.receipt:type_name -> takt.v1.Receipt
+	12, // 3: takt.v1.TxnRequest.proposal:type_name -> takt.v1.Proposal
+	1,  // 4: takt.v1.Operation.verb:type_name -> takt.v1.Verb
+	4,  // 5: takt.v1.Commit.writes:type_name -> takt.v1.Cell
+	5,  // 6: takt.v1.Commit.receipt:type_name -> takt.v1.Receipt
+	3,  // 7: takt.v1.BranchPart.reads:type_name -> takt.v1.Operation
+	4,  // 8: takt.v1.BranchPart.writes:type_name -> takt.v1.Cell
+	3,  // 9: takt.v1.CausalRead.operation:type_name -> takt.v1.Operation
+	6,  // 10: takt.v1.Changes.commits:type_name -> takt.v1.Commit
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_txn_proto_init() }
@@ -980,14 +1100,15 @@ func file_txn_proto_init() {
 	if File_txn_proto != nil {
 		return
 	}
-	file_txn_proto_msgTypes[7].OneofWrappers = []any{}
+	file_twophase_proto_init()
+	file_txn_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_txn_proto_rawDesc), len(file_txn_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,7 +25,7 @@ func mayCall(id auth.Identity, request any) error {
 		return nil
 	case *api.Request: // Forward, which only a server reaches, and after it has checked the caller
 		return nil
-	case *api.StatusRequest, *api.MembersRequest, *api.TimeRequest:
+	case *api.StatusRequest, *api.MembersRequest, *api.SitesRequest, *api.TimeRequest:
 		return id.May(auth.ReadOnly)
 	case *grpc_reflection_v1.ServerReflectionRequest, *grpc_reflection_v1alpha.ServerReflectionRequest: //nolint:staticcheck // gRPC still serves both
 		return id.May(auth.ReadOnly)
@@ -70,6 +70,12 @@ func maySend(id auth.Identity, request *api.Request) error {
 		return id.May(auth.ReadOnly, r.Observe.GetName())
 	case *api.Request_Acquire:
 		return id.May(auth.Client, r.Acquire.GetNames()...)
+	case *api.Request_Sites, *api.Request_Finished:
+		return id.May(auth.ReadOnly)
+	case *api.Request_FinishBranch:
+		if !r.FinishBranch.GetOverride() {
+			return id.May(auth.Client)
+		}
 	case *api.Request_Txn:
 		return mayTransact(id, r.Txn)
 	case *api.Request_Changes:
@@ -91,6 +97,9 @@ func mayTransact(id auth.Identity, request *api.TxnRequest) error {
 		if err != nil {
 			return err
 		}
+	}
+	if request.GetProposal() != nil || request.GetPrepare() != "" {
+		return id.May(auth.Client)
 	}
 	return id.May(auth.ReadOnly)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/coordinator"
 )
 
 // Config describes one server. Only DataDir, or else Etcd, is needed.
@@ -72,6 +73,8 @@ const (
 	DefaultListen = "127.0.0.1:7411"
 	DefaultMaxTTL = 5 * time.Minute
 	DefaultPrefix = "/takt/"
+
+	DefaultRecoverAfter = coordinator.DefaultRecoverAfter
 
 	DefaultMaxConnections = 30_000
 	DefaultMaxLeases      = 200_000

@@ -11,7 +11,6 @@ import (
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/takt/takt/protocol/txn"
 	"github.com/takt/takt/protocol/txn/schedule"
@@ -115,9 +114,7 @@ func (f *scheduleFlags) read(cmd *cobra.Command, args []string) (schedule.Schedu
 	} else if !strings.ContainsAny(argument, "([ \n") && (strings.Contains(argument, "/") || len(filepath.Ext(argument)) > 1) {
 		return nil, exitWith(exitInput, err)
 	}
-	decoder := unicode.UTF8.NewDecoder()
-	decoder.Transformer = unicode.BOMOverride(decoder.Transformer)
-	text, err := io.ReadAll(io.LimitReader(decoder.Reader(source), maxScheduleBytes+1))
+	text, err := io.ReadAll(io.LimitReader(utf8Reader(source), maxScheduleBytes+1))
 	if err != nil {
 		return nil, exitWith(exitInput, err)
 	} else if len(text) > maxScheduleBytes {

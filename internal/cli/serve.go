@@ -23,6 +23,7 @@ type serveFlags struct {
 	etcd     etcdFlags
 	logLevel slog.Level
 	logJSON  bool
+	sites    siteFlags
 }
 
 func newServe() *cobra.Command {
@@ -38,6 +39,7 @@ Each flag can come from the environment too: --max-ttl from TAKT_MAX_TTL, and so
 		Example: `  takt serve
   takt serve --name a --listen 127.0.0.1:7411 --cluster a=127.0.0.1:7421,b=127.0.0.1:7422,c=127.0.0.1:7423
   takt serve --tls takt-tls/server-a --name a --cluster a=10.0.0.1:7412,b=10.0.0.2:7412,c=10.0.0.3:7412
+  takt serve --postgres airline=postgres://takt@db1/airline --postgres hotel=@/run/secrets/hotel-url
   takt serve --etcd http://127.0.0.1:2379`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, &f) },
@@ -57,6 +59,7 @@ Each flag can come from the environment too: --max-ttl from TAKT_MAX_TTL, and so
 	flags.IntVar(&f.MaxLocks, "max-locks", server.DefaultMaxLocks, "the most locks held or awaited")
 	f.etcd.define(flags)
 	flags.StringSliceVar(&f.NTP, "ntp", nil, "serve the time of these NTP servers, as `HOST[:PORT],...`, and not this machine's")
+	f.sites.add(cmd, &f.Config)
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug (which includes etcd's log), info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log as JSON")
 	return cmd
@@ -67,6 +70,11 @@ func serve(cmd *cobra.Command, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
+	var closeSites func()
+	if config.Sites, closeSites, err = f.sites.open(); err != nil {
+		return err
+	}
+	defer closeSites()
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	tuneCollector(ctx)

@@ -27,6 +27,7 @@ func newTxn() *cobra.Command {
   add KEY N              a missing key counts as 0
   require KEY >= N       or ==, !=, <, <=, >; if false, abort the innermost transaction
   use STORE              for the lines below
+  sql NAME STATEMENT     in a database of --postgres; prints any rows
   release [KEY]          give a lock back early, or all; only under the scheduler 2pl
   begin                  a nested transaction, up to its commit or abort
 
@@ -38,18 +39,29 @@ outcome is unknown.`,
   add alice -30
   add bob 30
   EOF
+  takt txn --postgres airline=postgres://db1/airline --postgres hotel=postgres://db2/hotel trip.txt
   takt txn --explain --store bank transfer.txt`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	f := addDataFlags(cmd)
 	f.addFence(cmd)
 	explain := cmd.Flags().Bool("explain", false, "also show the locks, stamps and log records")
+	urls := postgresFlag(cmd, "a database for sql statements")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		all, err := openDatabases(*urls)
+		if err != nil {
+			return err
+		}
+		defer all.close()
 		statements, err := readScript(cmd, args)
+		if err == nil {
+			err = all.check(statements)
+		}
 		if err != nil {
 			return exitWith(exitInput, err)
 		}
 		var runner script.Runner
+		runner.SQL = func(tx *transact.Tx, s script.Statement) error { return all.run(&runner, tx, s) }
 		var report txnReport
 		var options []takt.DataOption
 		if *explain {
@@ -93,9 +105,10 @@ type txnReport struct {
 }
 
 type txnResult struct {
-	Line    int    `json:"line"`
-	Items   []item `json:"items"`
-	Aborted string `json:"aborted,omitempty"`
+	Line    int         `json:"line"`
+	Items   []item      `json:"items"`
+	Rows    [][]*string `json:"rows,omitempty"`
+	Aborted string      `json:"aborted,omitempty"`
 }
 
 func (r txnReport) print(cmd *cobra.Command, results []script.Result, asJSON bool) error {
@@ -113,7 +126,10 @@ func (r txnReport) print(cmd *cobra.Command, results []script.Result, asJSON boo
 				remarks = fmt.Appendf(remarks, "takt: line %d: there is no key %q\n", result.Line, row.Key)
 			}
 		}
-		if r.Results = append(r.Results, txnResult{result.Line, items, result.Aborted}); result.Aborted != "" {
+		for _, record := range result.Records {
+			text = appendRecord(text, record)
+		}
+		if r.Results = append(r.Results, txnResult{result.Line, items, result.Records, result.Aborted}); result.Aborted != "" {
 			remarks = fmt.Appendf(remarks, "takt: a nested transaction was aborted: line %d: %s\n", result.Line, result.Aborted)
 		}
 	}

@@ -113,7 +113,7 @@ func (t *term) age(r *request) time.Duration {
 }
 
 func (t *term) status() *api.StatusReply {
-	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage(), Sites: t.sites().Sites}
+	return &api.StatusReply{Coordinator: t.config.Address, Epoch: t.log.Epoch, Usage: t.usage(), Sites: t.inDoubt()}
 }
 
 // Survey is what this server holds as the coordinator, or nil. No epoch check backs it.

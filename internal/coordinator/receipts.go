@@ -34,6 +34,9 @@ func (t *term) settledOr(l *lease, request *api.TxnRequest, why *api.Failure) *a
 			why = api.Invalid("the request is a late copy of one that its client has moved on from")
 		}
 	}
+	if reply := t.foregone(request); reply != nil {
+		return reply
+	}
 	if why == nil {
 		return nil
 	}

@@ -163,8 +163,7 @@ func (t *term) takeListing(from protocol.ID, listing Listing) {
 	t.tellDecider(from, listed)
 }
 
-func (t *term) sites() *api.SitesReply {
-	reply := &api.SitesReply{}
+func (t *term) siteInfos() (infos []*api.SiteInfo) {
 	for i, s := range t.decider.sites {
 		info := &api.SiteInfo{Name: t.config.Sites[i], Id: s.Site, Role: s.Role, Problem: s.Problem}
 		for _, name := range s.Branches[:min(len(s.Branches), maxParties)] {
@@ -173,9 +172,9 @@ func (t *term) sites() *api.SitesReply {
 				info.InDoubt = append(info.InDoubt, &api.InDoubt{Name: name, Decision: decision, Age: durationpb.New(t.now() - s.firstSeen[name])})
 			}
 		}
-		reply.Sites, reply.Era = append(reply.Sites, info), &api.Era{Cluster: t.cluster(), Number: t.decider.Ledger().Era()}
+		infos = append(infos, info)
 	}
-	return reply
+	return infos
 }
 
 func txnOf(name *api.TxnName) twophase.Txn {

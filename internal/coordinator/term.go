@@ -33,6 +33,7 @@ type term struct {
 	idleClaims []idleClaim
 	recovery   recovery
 	decider    decider
+	prepared   map[string]*branch
 	txns       transactions
 	audiences  map[locks.Key]*audience
 	changed    []*audience
@@ -63,6 +64,7 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 	t.recover()
 	t.forgetOldRuns()
 	t.startTransactions()
+	t.restoreBranches()
 	t.startDeciding()
 	return t
 }
@@ -104,6 +106,10 @@ func (t *term) onStream(c *client, request *api.Request) {
 		t.onTxn(asker{c, request.Id}, l, kind.Txn)
 	case *api.Request_Changes:
 		t.changes(asker{c, request.Id}, kind.Changes)
+	case *api.Request_Sites, *api.Request_FinishBranch:
+		t.onTwoPhase(asker{c, request.Id}, request)
+	case *api.Request_Finished:
+		t.finished(kind.Finished)
 	case *api.Request_Downgrade:
 		t.downgrade(l.requests[request.Id])
 	case *api.Request_Renew:
@@ -155,8 +161,8 @@ func (t *term) onCall(c *client, request *api.Request) {
 		t.conclude(c, t.deleteStore(kind.DeleteStore.GetName()))
 	case *api.Request_Stores:
 		t.conclude(c, t.stores())
-	case *api.Request_Sites:
-		t.conclude(c, &api.Reply{Kind: &api.Reply_Sites{Sites: t.sites()}})
+	case *api.Request_Sites, *api.Request_Branches, *api.Request_FinishBranch:
+		t.onTwoPhase(asker{client: c}, request)
 	case *api.Request_Status:
 		t.conclude(c, &api.Reply{Kind: &api.Reply_Status{Status: t.status()}})
 	default:

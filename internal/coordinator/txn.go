@@ -42,6 +42,7 @@ type attempt struct {
 	identity string
 	step     uint32 // of its next request
 	bytes    int
+	prepared bool // its Txn has passed to a branch
 
 	began, heard, maxIdle time.Duration
 	watchdog              *alarm
@@ -180,7 +181,9 @@ func (t *term) abandon(a *attempt) {
 	if a == nil || t.txns.running[a.Txn] == nil {
 		return
 	}
-	a.Abort(nil)
+	if !a.prepared {
+		a.Abort(nil)
+	}
 	if a.request != nil && a.lease == nil && t.present(a.asker.client) {
 		t.hangUp(a.asker.client)
 	}
@@ -255,18 +258,22 @@ func (t *term) finishTxn(a *attempt) error {
 	var err error
 	if request.Finish == api.Finish_FINISH_ROLLBACK {
 		err = a.Rollback()
+	} else if request.Prepare != "" {
+		return t.prepare(a)
 	} else if err = t.mayCommit(a); err == nil {
-		writes, err = a.Commit()
+		writes, err = t.commitAttempt(a)
 	}
 	if err != nil {
 		return err
 	}
 	if len(writes) == 0 {
+		t.decide(request.Proposal)
 		a.reply.Position = t.log.Ledger.Data.Position
 		t.answerTxn(a, t.log.WhenConfirmed) // a successor may have changed what it read
 		return nil
 	}
 	position := t.log.AppendCommit(writes, a.lease.id(), request.Receipt)
+	t.decide(request.Proposal)
 	if a.lease == nil && request.Receipt != nil {
 		t.keepReceipt(request.Receipt.Slot)
 	}

@@ -20,6 +20,7 @@ var (
 	ErrInvalid     = errors.New("invalid request")
 	ErrNotFound    = errors.New("not found")
 	ErrOverLimit   = errors.New("over a limit of the server")
+	ErrOvertaken   = errors.New("recovery has aborted the transaction")
 	ErrDenied      = errors.New("permission denied")
 	ErrConflict    = errors.New("the transaction conflicts with another")
 	ErrIdle        = errors.New("the transaction was idle for too long")

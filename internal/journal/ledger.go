@@ -45,6 +45,7 @@ const (
 	run
 	era
 	decision
+	branchPart
 	store
 	opening
 	nameClaim
@@ -115,6 +116,10 @@ func (l *Ledger) apply(e *api.Entry) {
 		l.set(decisionKey(kind.Decision.Txn), e)
 	case *api.Entry_Forget:
 		l.remove(decisionKey(kind.Forget))
+	case *api.Entry_BranchPart:
+		l.set(branchKey(kind.BranchPart.Name, kind.BranchPart.Part), e)
+	case *api.Entry_BranchEnd:
+		l.removeBranch(kind.BranchEnd)
 	case *api.Entry_Open:
 		l.set(factKey{lease: e.Lease, subject: opening}, e)
 	case *api.Entry_End:

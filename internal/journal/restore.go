@@ -23,6 +23,9 @@ func Restore(backup []*api.Record, maxTTL time.Duration) ([]*api.Record, time.Du
 	w.Append(&api.Entry{Kind: &api.Entry_QuarantineNs{QuarantineNs: wait}})
 	// With no identity it takes a new one, and leaves the old one's prepared branches alone.
 	w.Append(&api.Entry{Kind: &api.Entry_Era{Era: &api.Era{}}})
+	for _, d := range slices.Collect(ledger.Decisions()) {
+		w.Append(&api.Entry{Kind: &api.Entry_Forget{Forget: d.Txn}})
+	}
 	for _, e := range slices.Collect(ledger.Leases()) {
 		if e.GetOpen() != nil {
 			w.Append(&api.Entry{Lease: e.Lease, Kind: &api.Entry_End{End: &api.Nothing{}}})

@@ -16,6 +16,7 @@ import (
 type Result struct {
 	Line    int
 	Rows    []transact.Row // a get has one, whose value is nil if the key is missing
+	Records [][]*string    // of SQL; NULL is nil
 	Aborted string
 }
 
@@ -26,6 +27,9 @@ type Abort struct {
 	// whole says that it ends the outermost transaction, and not just the innermost.
 	whole bool
 }
+
+// AbortWhole is an Abort that no nested transaction contains.
+func AbortWhole(line int, reason string) *Abort { return &Abort{line, reason, true} }
 
 func (a *Abort) Error() string { return fmt.Sprintf("line %d: %s", a.Line, a.Reason) }
 

@@ -284,6 +284,8 @@ var kinds = map[api.Reason]error{
 	api.Reason_REASON_FENCED:      grant.ErrLost,
 	api.Reason_REASON_TOO_OLD:     grant.ErrTooOld,
 	api.Reason_REASON_BEHIND:      grant.ErrBehind,
+	api.Reason_REASON_OVERTAKEN:   grant.ErrOvertaken,
+	api.Reason_REASON_UNKNOWN:     grant.ErrUnknown,
 	api.Reason_REASON_DENIED:      grant.ErrDenied,
 	api.Reason_REASON_UNAVAILABLE: grant.ErrUnavailable,
 

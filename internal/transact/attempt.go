@@ -1,6 +1,7 @@
 package transact
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -27,6 +28,10 @@ type attempt struct {
 	err      error // why it has failed; every later call returns this
 	finished bool
 	outcome  Outcome
+
+	guests []guest
+	depth  int      // of nesting
+	home   *attempt // whose guest this one is, if it is
 }
 
 var (
@@ -77,12 +82,14 @@ func (a *attempt) finish(commit bool) {
 	}
 }
 
-func (a *attempt) exchange(finish api.Finish) *api.TxnReply {
-	request := &api.TxnRequest{Txn: a.id, Step: a.step, Operations: a.pending, Finish: finish}
+// send completes a request with what is buffered, and takes in the reply.
+func (a *attempt) send(ctx context.Context, request *api.TxnRequest) *api.TxnReply {
+	finish := request.Finish
+	request.Txn, request.Step, request.Operations = a.id, a.step, a.pending
 	if a.step == 0 {
 		request.Age, request.Failures, request.Explain, request.MaxIdleNs = a.age, a.failures, a.Explain != nil, int64(a.MaxIdle)
 	}
-	writes := finish == api.Finish_FINISH_COMMIT && len(a.written) > 0
+	writes := finish == api.Finish_FINISH_COMMIT && len(a.written) > 0 && request.Prepare == ""
 	if writes || a.Identity != 0 {
 		request.Receipt = &api.Receipt{Slot: a.slot, Serial: a.serial, Txn: a.id}
 	}
@@ -91,9 +98,9 @@ func (a *attempt) exchange(finish api.Finish) *api.TxnReply {
 	}
 	a.step, a.pending, a.pendingBytes, a.open = a.step+1, nil, 0, true
 
-	answer, sent, err := a.link.Exchange(a.ctx, &api.Request{Kind: &api.Request_Txn{Txn: request}})
+	answer, sent, err := a.link.Exchange(ctx, &api.Request{Kind: &api.Request_Txn{Txn: request}})
 	switch {
-	case err != nil && sent && writes:
+	case err != nil && sent && (writes || request.Proposal != nil):
 		a.err = fmt.Errorf("%w: %v", grant.ErrUnknown, err)
 	case errors.Is(err, grant.ErrExpired):
 		a.err = grant.Errorf(grant.ErrConflict, "the transaction was interrupted, as its client's lease ended")

@@ -32,6 +32,7 @@ type Client struct {
 	base     uint64
 	count    atomic.Uint64
 	position atomic.Uint64
+	sites    atomic.Pointer[heardSites]
 
 	mu    sync.Mutex
 	slots uint64
@@ -104,6 +105,9 @@ type work struct {
 	// contested has the keys that failed attempts wrote. The next reads them for update,
 	// and so queues where it would collide again.
 	contested map[location]bool
+
+	others   map[*Client]*otherCluster
+	timeouts int // of waits, since it spans clusters
 }
 
 type location struct{ store, key string }
@@ -135,10 +139,11 @@ func (c *Client) Run(ctx context.Context, o Options, fn func(*Tx) error) (Outcom
 }
 
 func (a *attempt) run(fn func(*Tx) error) error {
+	defer a.dismissGuests()
 	defer a.abort() // also after a panic
 	err := fn(&Tx{attempt: a, store: cmp.Or(a.Store, txn.DefaultStore)})
 	if a.err == nil && !a.finished {
-		a.finish(err == nil)
+		a.conclude(err)
 	}
 	switch {
 	case a.outcome.Replayed:

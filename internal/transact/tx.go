@@ -3,6 +3,7 @@ package transact
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -157,12 +158,15 @@ func (tx *Tx) write(verb api.Verb, key string, value []byte) {
 
 // Nest runs fn as a nested transaction.
 func (tx *Tx) Nest(fn func(*Tx) error) (err error) {
-	a := tx.attempt
-	if a.buffer(&api.Operation{Verb: api.Verb_VERB_NEST}); a.usable() != nil {
+	a := tx.attempt.whole()
+	a.buffer(&api.Operation{Verb: api.Verb_VERB_NEST})
+	if a.nestGuests(); a.usable() != nil {
 		return a.usable()
 	}
 	end := api.Verb_VERB_ABORT_NESTED // also if fn panics, and its caller recovers
 	defer func() {
+		a.noticeConflict(err)
+		a.unnestGuests(end == api.Verb_VERB_COMMIT_NESTED)
 		if a.buffer(&api.Operation{Verb: end}); err == nil {
 			err = a.usable()
 		}
@@ -193,6 +197,9 @@ func (tx *Tx) Release(keys ...string) error {
 
 // Fence makes the commit depend on the locks with these tokens being held.
 func (tx *Tx) Fence(tokens ...uint64) {
+	if tx.attempt.home != nil {
+		tx.attempt.check(errors.New("only a lock of the cluster that runs a transaction can fence it, through that cluster's Tx"))
+	}
 	for _, token := range tokens {
 		if a := tx.attempt; !slices.Contains(a.fences, token) {
 			a.fences = append(a.fences, token)
