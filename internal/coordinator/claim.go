@@ -44,17 +44,20 @@ const (
 
 func (l *lease) mayClaim() bool { return !l.Plain && l.ttl() <= MaxClaimTTL }
 
-// familyOf is the family of a numbered name: "order/" for "order/7f3a", "job-" for
-// "job-17". A name with no digit, or with nothing before it, has none.
+// familyOf is what comes before a name's first digit, back to a slash if there is one:
+// "order/" for "order/7f3a" and "order/new", "job-" for "job-17". "backup" has none.
 func familyOf(key locks.Key) (scope, bool) {
-	end := strings.IndexAny(key.Name, "0123456789")
-	if end <= 0 {
+	prefix := key.Name
+	digit := strings.IndexAny(prefix, "0123456789")
+	if digit >= 0 {
+		prefix = prefix[:digit]
+	}
+	if slash := strings.LastIndexByte(prefix, '/'); slash > 0 {
+		prefix = prefix[:slash+1]
+	} else if digit <= 0 {
 		return scope{}, false
 	}
-	if slash := strings.LastIndexByte(key.Name[:end], '/'); slash > 0 {
-		end = slash + 1
-	}
-	return scope{locks.Key{Space: key.Space, Name: key.Name[:end]}, true}, true
+	return scope{locks.Key{Space: key.Space, Name: prefix}, true}, true
 }
 
 // covering is l's claim on key or on its family, or nil.

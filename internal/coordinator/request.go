@@ -190,13 +190,25 @@ func (t *term) tell(r *request) {
 			t.tell(r)
 		})
 	case r.token != 0:
-		t.send(c, &api.Reply{Id: r.id, Kind: &api.Reply_Granted{Granted: &api.Granted{Token: r.token, SinceUnixUs: r.since}}})
+		t.send(c, r.grant())
 		if why := r.revocation(); why != nil {
 			t.send(c, &api.Reply{Id: r.id, Kind: &api.Reply_Revoked{Revoked: &api.Revoked{Why: why}}})
 		}
 	case r.Waiting() && r.placed:
 		t.send(c, &api.Reply{Id: r.id, Kind: &api.Reply_Queued{Queued: &api.Queued{Ticket: r.Ticket, SinceUnixUs: r.since}}})
 	}
+}
+
+// grant is the commonest reply, so its three parts are one allocation.
+func (r *request) grant() *api.Reply {
+	parts := &struct {
+		reply   api.Reply
+		kind    api.Reply_Granted
+		granted api.Granted
+	}{}
+	parts.granted.Token, parts.granted.SinceUnixUs = r.token, r.since
+	parts.reply.Id, parts.reply.Kind, parts.kind.Granted = r.id, &parts.kind, &parts.granted
+	return &parts.reply
 }
 
 // tellPlaces runs on a tick, by when most waits are over and need no message. A place is

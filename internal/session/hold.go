@@ -16,7 +16,8 @@ type hold struct {
 	lock    grant.Lock
 	session *Session
 	request lease.Request[listener]
-	outcome chan error // receives one value
+	outcome chan struct{} // closed when the request is granted, or has failed with err
+	err     error
 
 	// These belong to the host's steps, but for deadline, which is fixed by the grant.
 	deadline *atomic.Int64
@@ -73,7 +74,7 @@ func (h *hold) await(ctx context.Context, admit func() error) error {
 		return ctx.Err()
 	}
 	s := h.session
-	h.request.Owner, h.outcome = h, make(chan error, 1)
+	h.request.Owner, h.outcome = h, make(chan struct{})
 	err := grant.ErrClosed
 	s.host.Do(func(env lease.Env) {
 		if s.life.Err() != nil {
@@ -87,8 +88,8 @@ func (h *hold) await(ctx context.Context, admit func() error) error {
 		return err
 	}
 	select {
-	case err := <-h.outcome:
-		return err
+	case <-h.outcome:
+		return h.err
 	case <-ctx.Done():
 		h.Release() // which also gives back a grant that crossed the cancellation
 		return ctx.Err()
@@ -102,7 +103,7 @@ func (h *hold) handle(event lease.Event[listener]) {
 	case !h.decided:
 		h.decided, h.deadline = true, h.session.deadline
 		h.lock.Init(h, event.Token, h.request.Grace)
-		h.outcome <- nil
+		close(h.outcome)
 	}
 }
 
@@ -111,8 +112,8 @@ func (h *hold) end(cause error) {
 	if h.decided {
 		h.lock.End(cause)
 	} else {
-		h.decided = true
-		h.outcome <- cause
+		h.decided, h.err = true, cause
+		close(h.outcome)
 	}
 }
 
