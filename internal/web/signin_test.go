@@ -23,7 +23,7 @@ func (p *page) must(err error) {
 }
 
 func (p *page) checkSigningIn() {
-	dir, expires := p.t.TempDir(), time.Now().Add(time.Hour)
+	dir, expires := p.t.TempDir(), time.Now().AddDate(1, 0, 0)
 	authority, err := auth.OpenAuthority(filepath.Join(dir, "authority"))
 	p.must(err)
 	for _, id := range []auth.Identity{{Name: auth.ServerName, Role: auth.Server}, {Name: "admin", Role: auth.Admin}} {
