@@ -20,7 +20,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 	// Whatever cobra refuses before a command starts is a mistake of usage.
 	started := false
+	root.SetVersionTemplate("takt version {{.Version}}\n")
 	visit(root, func(cmd *cobra.Command) {
+		cmd.Version = root.Version
 		if run := cmd.RunE; run != nil {
 			cmd.RunE = func(cmd *cobra.Command, args []string) error {
 				if err := flagsFromEnvironment(cmd); err != nil {

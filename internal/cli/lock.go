@@ -43,8 +43,7 @@ have deadlocked; 69 if no server answered; 75 if the lock was lost.`,
   takt lock -w 30 db files -- ./migrate.sh      # both locks, or give up after 30 s
   takt lock --limit 3 builds -- make            # at most three at a time
   takt lock --every 24h report -- ./report.sh   # in every host's crontab; one runs it`,
-		Version: version(),
-		RunE:    func(_ *cobra.Command, args []string) error { return c.main(args) },
+		RunE: func(_ *cobra.Command, args []string) error { return c.main(args) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false

@@ -178,3 +178,9 @@ func TestDemo(t *testing.T) {
 		t.Fatal("the demo left", left)
 	}
 }
+
+func TestReadme(t *testing.T) {
+	slow(t)
+	c := startCluster(t, 1)
+	replayConsole(t, c.Dir, "README.md", c.addrs[0])
+}
