@@ -88,13 +88,10 @@ func (g *Group) checkAddresses(holders *api.Holders) error {
 	return nil
 }
 
-// never is the deadline of what cannot be taken away.
-const never = time.Duration(1 << 62)
-
 // deadline is the reading of host.Now before which the others cannot go on without us.
 func (g *Group) deadline() time.Duration {
 	if g.service == nil {
-		return never
+		return grant.Never
 	}
 	return g.service.place.Deadline()
 }

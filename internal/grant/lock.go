@@ -26,6 +26,9 @@ type Issuer interface {
 	Downgrade() error
 }
 
+// Never is the deadline of a lock that cannot be taken away.
+const Never = time.Duration(1 << 62)
+
 // Lock is a granted lock; takt.Lock documents it. An issuer may embed one in its
 // own record of the request, and calls Init before handing it out.
 type Lock struct {
@@ -85,7 +88,7 @@ func (l *Lock) Err() error {
 // checkClock does not rely on the issuer's timer, which has yet to run when a
 // process wakes from a pause.
 func (l *Lock) checkClock() {
-	if host.Now() >= l.Deadline()-l.grace {
+	if deadline := l.Deadline(); deadline != Never && host.Now() >= deadline-l.grace {
 		l.End(ErrExpired)
 	}
 }

@@ -14,8 +14,9 @@ import (
 // algorithm. Unlike the algorithm's state, a queue lasts from one view to the next.
 type queue struct {
 	waiters []waiter
-	held    bool   // the first has been told that it holds the lock
-	token   uint64 // the first has entered with this token, and has yet to be told
+	room    [1]waiter // for the first, which is usually the only one
+	held    bool      // the first has been told that it holds the lock
+	token   uint64    // the first has entered with this token, and has yet to be told
 }
 
 type waiter struct {
@@ -32,7 +33,8 @@ func (m *Machine) Acquire(env Env, ticket Ticket, name string, try bool) {
 func (m *Machine) enqueue(env Env, name string, w waiter) {
 	switch q := m.queues[name]; {
 	case q == nil:
-		m.queues[name] = &queue{waiters: []waiter{w}}
+		q = &queue{room: [1]waiter{w}}
+		q.waiters, m.queues[name] = q.room[:], q
 		m.ask(env, name, w)
 		m.takeEntries(env)
 	case w.try:
@@ -64,7 +66,7 @@ func (m *Machine) locksRun() bool { return m.view != nil && m.view.mutex != nil 
 
 // advance drops the first request of a queue, and lets the next one ask.
 func (m *Machine) advance(env Env, name string, q *queue) {
-	if *q = (queue{waiters: q.waiters[1:]}); len(q.waiters) == 0 {
+	if q.waiters, q.held, q.token = q.waiters[1:], false, 0; len(q.waiters) == 0 {
 		delete(m.queues, name)
 	} else {
 		m.ask(env, name, q.waiters[0])
@@ -109,8 +111,7 @@ func (m *Machine) takeEntries(env Env) {
 // grant announces an entry, unless it has to be held back. A permission that was kept
 // says nothing about whether this member is still in the group, so the lease must.
 func (m *Machine) grant(env Env, q *queue) {
-	now := env.Now()
-	if q.token > m.view.ration(now) || !m.fixed() && now >= m.Deadline {
+	if !m.view.mayIssue(env, q.token) || !m.fixed() && env.Now() >= m.Deadline {
 		if !m.retrying {
 			m.retrying = true
 			env.After(time.Millisecond, Message{Kind: retry})

@@ -25,9 +25,13 @@ func tokensIn(d time.Duration, rate uint64) uint64 { return uint64(max(d, 0)/rat
 
 func wallToken(wall time.Duration) uint64 { return tokensIn(wall-wallOrigin, wallRate) }
 
-// ration is the highest token that this member may hand out now.
-func (v *view) ration(now time.Duration) uint64 {
-	return v.floor + burst + tokensIn(now-v.installed, issueRate)
+// mayIssue reports whether a token is within the ration. That only grows, so the clock,
+// which costs as much as the rest of an entry, is seldom read.
+func (v *view) mayIssue(env Env, token uint64) bool {
+	if token > v.ration {
+		v.ration = v.floor + burst + tokensIn(env.Now()-v.installed, issueRate)
+	}
+	return token <= v.ration
 }
 
 // ceiling bounds the tokens of the last view that this member was Ready for. Nobody

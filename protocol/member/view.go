@@ -64,6 +64,7 @@ type view struct {
 	needy      []protocol.ID
 
 	installed   time.Duration
+	ration      uint64 // the highest token that may be issued, when last worked out
 	cast        *multicast.Machine[Payload]
 	election    *election.Machine // of the coordinator
 	coordinator protocol.ID
