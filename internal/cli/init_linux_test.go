@@ -36,11 +36,14 @@ func TestInitPrintsAWorkingCluster(t *testing.T) {
 	wantOutput(t, client("takt lock a -- takt locks"), 0, "holds")
 	wantOutput(t, client("takt status | grep -c standby"), 0, "2")
 	wantOutput(t, client("takt time --json"), 0, "offset_s")
-	wantOneMessage(t, client("takt evict a"), exitDenied, "needs the role admin")
+	for _, line := range []string{"evict a", "backup file", "member remove c", "member add d=" + testenv.Addr(t)} {
+		wantOneMessage(t, client("takt "+line), exitDenied, "needs the role admin")
+	}
+	wantOutput(t, client("takt member list && takt backup file --tls takt-tls/admin"), 0, "voting", "saved")
 	wantOutput(t, client("takt lock a -c 'takt evict a --tls takt-tls/admin; sleep 100'"), exitLost, "evicted")
 	wantOneMessage(t, client("TAKT_TLS= takt lock a -- true"), exitUnavailable, "--tls")
 	wantOutput(t, client("takt init --dir other >/dev/null; takt locks --tls other/client"), exitUnavailable, "unknown authority", "--tls")
-	if open := client("find data0 -maxdepth 1 -perm /077"); open.Wait() != 0 || open.Output() != "" {
-		t.Error("the data folder is not private")
+	if open := client("find data0 file -maxdepth 1 -perm /077"); open.Wait() != 0 || open.Output() != "" {
+		t.Error("the data folder or the backup is not private")
 	}
 }
