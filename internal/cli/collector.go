@@ -14,7 +14,7 @@ func tuneCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const allowance, leastPercent, mostPercent = 128 << 20, 30, 800
+	const allowance, leastPercent, mostPercent = 128 << 20, 20, 800
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	go func() {
 		for ticker := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-ticker {

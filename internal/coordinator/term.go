@@ -56,9 +56,7 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 	}
 	// A restore waits out this TTL, so it covers the inherited leases too.
 	takeover := &api.Takeover{Epoch: log.Epoch, Address: m.config.Address, MaxTtlNs: int64(m.config.MaxTTL)}
-	for e := range log.Ledger.Leases() {
-		takeover.MaxTtlNs = max(takeover.MaxTtlNs, e.GetOpen().GetTtlNs())
-	}
+	takeover.MaxTtlNs = max(takeover.MaxTtlNs, log.Ledger.LongestTTLNs())
 	log.Append(&api.Entry{Kind: &api.Entry_Takeover{Takeover: takeover}})
 	t.tokens.start(log, m.config.Wall())
 	t.recover()

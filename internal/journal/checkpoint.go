@@ -46,8 +46,9 @@ func (w *Writer) copyFacts(budget int) (done bool) {
 			c.next = f.factKey
 			return false
 		}
-		w.queue(f.entry)
-		copied += f.entry.SizeVT()
+		e := f.whole()
+		w.queue(e)
+		copied += e.SizeVT()
 		return true
 	})
 	return !more

@@ -25,8 +25,19 @@ type Ledger struct {
 
 type fact struct {
 	factKey
-	entry *api.Entry
+	entry *api.Entry // nil for a claim: there may be millions, and its key says it all
 }
+
+// whole is the entry of any fact.
+func (f fact) whole() *api.Entry {
+	if !f.isClaim() {
+		return f.entry
+	}
+	claim := &api.Claim{Space: api.Space(f.number), Name: f.name, Family: f.subject == familyClaim}
+	return &api.Entry{Lease: f.lease, Kind: &api.Entry_Claim{Claim: claim}}
+}
+
+func (k factKey) isClaim() bool { return k.subject == nameClaim || k.subject == familyClaim }
 
 // factKey is what an entry is about. A lease's facts sort together, its opening first.
 type factKey struct {
@@ -147,13 +158,17 @@ func claimKey(lease uint64, c *api.Claim) factKey {
 }
 
 func (l *Ledger) set(key factKey, e *api.Entry) {
-	old, _ := l.facts.Set(fact{key, e})
-	l.liveBytes += e.SizeVT() - old.entry.SizeVT()
+	f := fact{key, e}
+	if key.isClaim() {
+		f.entry = nil
+	}
+	old, _ := l.facts.Set(f)
+	l.liveBytes += e.SizeVT() - old.whole().SizeVT()
 }
 
 func (l *Ledger) remove(key factKey) {
 	old, _ := l.facts.Delete(fact{factKey: key})
-	l.liveBytes -= old.entry.SizeVT()
+	l.liveBytes -= old.whole().SizeVT()
 }
 
 func (l *Ledger) removeLease(lease uint64) {
@@ -199,6 +214,15 @@ func (l *Ledger) Runs() iter.Seq[*api.Entry] {
 // evictions. The Ledger must not change meanwhile.
 func (l *Ledger) Leases() iter.Seq[*api.Entry] {
 	return func(yield func(*api.Entry) bool) {
-		l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool { return yield(f.entry) })
+		l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool { return yield(f.whole()) })
 	}
+}
+
+// LongestTTLNs is the longest life of any lease.
+func (l *Ledger) LongestTTLNs() (longest int64) {
+	l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool {
+		longest = max(longest, f.entry.GetOpen().GetTtlNs())
+		return true
+	})
+	return longest
 }
