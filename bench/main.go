@@ -35,6 +35,7 @@ var suites = []suite{
 	bankSuite,
 	schedulerSuite,
 	millionSuite,
+	twoPhaseSuite,
 	traceSuite,
 	webSuite,
 	timeSuite,

@@ -150,10 +150,9 @@ func (w *world) start(ctx context.Context, trap *pgtest.Trap, fn func(tx *takt.T
 	w.Helper()
 	result := make(chan error, 1)
 	go func() { result <- w.c.Txn(ctx, fn) }()
-	select {
-	case <-trap.Sprung:
-	case err := <-result:
-		w.Fatalf("the transaction ended before the trap, with %v", err)
+	proctest.Await(w, "the trap", func() bool { return trap.Sprung() || len(result) > 0 })
+	if !trap.Sprung() {
+		w.Fatalf("the transaction ended before the trap, with %v", <-result)
 	}
 	return func() error { return <-result }
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -18,8 +19,7 @@ type Proxy struct {
 
 // Trap holds up the first statement that contains some text, or the reply to it.
 type Trap struct {
-	// Sprung is closed once something is held.
-	Sprung chan struct{}
+	sprung atomic.Bool
 	text   []byte
 	reply  bool
 	pass   chan bool
@@ -51,9 +51,12 @@ func (p *Proxy) After(text string) *Trap { return p.set(text, true) }
 func (p *Proxy) set(text string, reply bool) *Trap {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trap = &Trap{Sprung: make(chan struct{}), text: []byte(text), reply: reply, pass: make(chan bool, 1)}
+	p.trap = &Trap{text: []byte(text), reply: reply, pass: make(chan bool, 1)}
 	return p.trap
 }
+
+// Sprung reports whether something has been caught.
+func (t *Trap) Sprung() bool { return t.sprung.Load() }
 
 // Pass sends on what is held, even if its sender has gone.
 func (t *Trap) Pass() { t.pass <- true }
@@ -62,7 +65,7 @@ func (t *Trap) Pass() { t.pass <- true }
 func (t *Trap) Drop() { t.pass <- false }
 
 func (t *Trap) hold(over <-chan struct{}) bool {
-	close(t.Sprung)
+	t.sprung.Store(true)
 	select {
 	case pass := <-t.pass:
 		return pass
