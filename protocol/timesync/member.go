@@ -187,7 +187,7 @@ func (m *member) correct(now time.Duration, c Correction) {
 		m.Clock.slewTo(now, c.Offset)
 	} else {
 		// Close means as close as can be measured, give or take a period's slewing.
-		m.firm = c.Settled && (c.Offset - m.Clock.offset(now)).Abs() <= c.Bound()+m.config.Slew.Of(m.config.Period)
+		m.firm = c.Settled && (c.Offset-m.Clock.offset(now)).Abs() <= c.Bound()+m.config.Slew.Of(m.config.Period)
 		m.Clock.jumpTo(now, c.Offset)
 	}
 	if m.firm && c.Bounded {
