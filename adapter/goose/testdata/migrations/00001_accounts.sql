@@ -1,0 +1,2 @@
+-- +goose Up
+create table accounts (id int primary key, balance bigint not null);
