@@ -78,6 +78,8 @@ func (s *Stake) Check() *Failure {
 		return Invalid("no name was given")
 	case len(s.Names) > MaxNames || size > MaxNamesBytes:
 		return Invalid("%d names of %d bytes in one request; the limits are %d and %d", len(s.Names), size, MaxNames, MaxNamesBytes)
+	case len(s.unknownFields) > 0: // they would go into the journal, whatever their size
+		return Invalid("the request has an option that this server does not know; is it older than the client?")
 	case s.Space < Space_SPACE_LOCK || s.Space > Space_SPACE_GROUP:
 		return Invalid("unknown name space %d", s.Space)
 	case s.Shared && s.Limit != 0:

@@ -129,6 +129,8 @@ func (t *term) lapseIdleClaims() {
 		case l.expired:
 		case c.users > 0:
 			c.queued = false
+		case l.inherited != nil: // the rest of its report may need the claim
+			t.idleClaims = append(t.idleClaims, idleClaim{c, t.now() + ClaimIdle})
 		case t.now() < c.idleSince+ClaimIdle:
 			t.idleClaims = append(t.idleClaims, idleClaim{c, c.idleSince + ClaimIdle})
 		default:

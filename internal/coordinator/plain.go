@@ -82,14 +82,17 @@ func (t *term) answerCallers(r *request) {
 		w.answering = true
 		l := r.lease
 		granted := &api.Granted{Lease: l.Id, Token: r.token, SinceUnixUs: r.since}
+		var why *api.Failure
 		if t.extend(l) {
 			granted.ValidNs = api.Trusted(l.expires - w.arrived)
+		} else {
+			why = l.evictionPending()
 		}
 		t.log.WhenConfirmed(func() {
 			switch {
 			case !t.present(w.client) || r.gone:
-			case granted.ValidNs == 0:
-				t.answer(w.client, failed(0, l.evictionPending()))
+			case why != nil:
+				t.answer(w.client, failed(0, why))
 				t.giveUp(r, w)
 			default:
 				r.plain.answered = true

@@ -92,9 +92,8 @@ func ValueOf(cell *api.Cell) []byte {
 
 // ScanOf is the operation that reads up to limit rows of a span, or with 0 all.
 func ScanOf(store string, span txn.Span, limit int) (*api.Operation, error) {
-	const most = txn.MaxKeyBytes + 1
-	if size := max(len(span.From), len(span.To)); size > most {
-		return nil, fmt.Errorf("a scan's bound is %d bytes long, and no key is longer than %d", size, txn.MaxKeyBytes)
+	if err := txn.CheckSpan(span); err != nil {
+		return nil, err
 	}
 	if limit < 0 {
 		return nil, fmt.Errorf("a scan's limit is %d; it cannot be negative", limit)

@@ -51,6 +51,14 @@ func checkName(what, name string, limit int) error {
 	return nil
 }
 
+// CheckSpan says what is wrong with the bounds of a scan, if anything.
+func CheckSpan(span Span) error {
+	if size := max(len(span.From), len(span.To)); size > MaxKeyBytes+1 {
+		return refuse(ErrInvalid, "a scan's bound is %d bytes long, and no key is longer than %d", size, MaxKeyBytes)
+	}
+	return nil
+}
+
 // CheckPrefix says what is wrong with the prefix of some keys, if anything.
 func CheckPrefix(prefix string) error {
 	if prefix == "" {

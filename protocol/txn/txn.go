@@ -105,6 +105,9 @@ func (t *Txn) Scan(store string, span Span, page Page) (rows []Row, more bool, e
 	if err != nil || span.Empty() {
 		return nil, false, err
 	}
+	if err := CheckSpan(span); err != nil {
+		return nil, false, t.check(err)
+	}
 	// The rows are needed to know how far the scan goes. They leave this function
 	// only if the scheduler admits it in this same step.
 	if rows, more = page.Take(p.draft.rows(span)); more {
