@@ -7,9 +7,10 @@ import (
 	"runtime"
 	"strconv"
 	"sync"
+	"time"
 )
 
-// lockLoad is a workload in which each worker locks a name and at once unlocks it.
+// lockLoad is a workload in which each worker locks a name and unlocks it.
 type lockLoad struct {
 	workers int
 	conns   int // how many connections they share; 0 gives each its own
@@ -20,6 +21,7 @@ type lockLoad struct {
 	// handOffs counts only grants to another worker than the last, so that an
 	// unfair lock gains nothing by starving the rest.
 	handOffs bool
+	hold     time.Duration // how long a worker keeps each lock
 }
 
 func oneName(_, _ int) string { return "hot" }
@@ -53,6 +55,11 @@ func (l lockLoad) on(systems ...lockSystem) []contender {
 		}})
 	}
 	return contenders
+}
+
+// against is the row of the workload on takt and on one peer.
+func (l lockLoad) against(subject, peer lockSystem) row {
+	return row{subject: l.on(subject)[0], peers: l.on(peer)}
 }
 
 func (l lockLoad) connect(ctx context.Context, r *rig, system lockSystem) (lockers []locker, err error) {
@@ -110,6 +117,7 @@ func (l lockLoad) run(ctx context.Context, t timing, lockers []locker) (result, 
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+		time.Sleep(l.hold)
 		if err := held.unlock(); err != nil {
 			return err
 		}

@@ -38,6 +38,7 @@ var suites = []suite{
 	twoPhaseSuite,
 	traceSuite,
 	webSuite,
+	everywhereSuite,
 	timeSuite,
 	labSuite,
 }

@@ -17,6 +17,9 @@ import (
 // first asked, and keeps it for the system's later rows.
 type rig struct {
 	settings
+	conditions
+	identities
+	proxies   []io.Closer
 	scratch   string
 	processes []*process
 	clusters  map[string]func() (cluster, error)
@@ -70,6 +73,9 @@ func (r *rig) close() error {
 		wg.Go(p.stop)
 	}
 	wg.Wait()
+	for _, p := range r.proxies {
+		p.Close()
+	}
 	return os.RemoveAll(r.scratch)
 }
 

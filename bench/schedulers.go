@@ -62,7 +62,7 @@ func transferRow(name, about string, accounts int) row {
 type keyValues struct {
 	keys []string
 	get  func(ctx context.Context, key string, causal bool) (found bool, err error)
-	put  func(ctx context.Context, key string) error
+	put  func(ctx context.Context, key string, value []byte) error
 	scan func(ctx context.Context, prefix string) (rows int, err error)
 	// watch returns a function that waits for the next put of key.
 	watch func(ctx context.Context, key string) (next func() error)
@@ -70,19 +70,21 @@ type keyValues struct {
 
 type dataLoad func(context.Context, keyValues) operation
 
+func (load dataLoad) on(system string, open func(context.Context, *rig, []string) (keyValues, error)) contender {
+	return contender{system, func(ctx context.Context, r *rig) (result, error) {
+		ctx, stopWatches := context.WithCancel(ctx)
+		defer stopWatches()
+		kv, err := open(ctx, r, numbered(randomLetters(4), dataKeys))
+		if err != nil {
+			return result{}, err
+		}
+		return r.drive(ctx, dataWorkers, load(ctx, kv))
+	}}
+}
+
 func dataRow(name, about string, load dataLoad) row {
-	on := func(system string, open func(context.Context, *rig, []string) (keyValues, error)) contender {
-		return contender{system, func(ctx context.Context, r *rig) (result, error) {
-			ctx, stopWatches := context.WithCancel(ctx)
-			defer stopWatches()
-			kv, err := open(ctx, r, numbered(randomLetters(4), dataKeys))
-			if err != nil {
-				return result{}, err
-			}
-			return r.drive(ctx, dataWorkers, load(ctx, kv))
-		}}
-	}
-	return sideBySide(name, about, func(system string, s takt.Scheduler) contender { return on(system, taktKeyValues(s)) }, on("etcd", etcdKeyValues))
+	under := func(system string, s takt.Scheduler) contender { return load.on(system, taktKeyValues(s)) }
+	return sideBySide(name, about, under, load.on("etcd", etcdKeyValues))
 }
 
 func (kv keyValues) anyKey() string { return kv.keys[rand.N(len(kv.keys))] }
@@ -118,7 +120,7 @@ func scansAndPuts(ctx context.Context, kv keyValues) operation {
 		if rand.N(10) == 0 {
 			return scan(ctx, worker)
 		}
-		return kv.put(ctx, kv.anyKey())
+		return kv.put(ctx, kv.anyKey(), hundredBytes)
 	}
 }
 
@@ -128,7 +130,7 @@ func watchedPuts(ctx context.Context, kv keyValues) operation {
 		next[worker] = kv.watch(ctx, kv.keys[worker])
 	}
 	return func(ctx context.Context, worker int) error {
-		if err := kv.put(ctx, kv.keys[worker]); err != nil {
+		if err := kv.put(ctx, kv.keys[worker], hundredBytes); err != nil {
 			return err
 		}
 		return next[worker]()
@@ -151,7 +153,7 @@ func taktKeyValues(scheduler takt.Scheduler) func(context.Context, *rig, []strin
 				value, err := c.Get(ctx, key, options...)
 				return value != nil, err
 			},
-			put: func(ctx context.Context, key string) error { return c.Put(ctx, key, hundredBytes, in) },
+			put: func(ctx context.Context, key string, value []byte) error { return c.Put(ctx, key, value, in) },
 			scan: func(ctx context.Context, prefix string) (int, error) {
 				rows, err := c.Scan(ctx, prefix, in)
 				return len(rows), err
@@ -190,8 +192,8 @@ func etcdKeyValues(ctx context.Context, r *rig, keys []string) (keyValues, error
 			n, err := count(c.Get(ctx, key, options...))
 			return n == 1, err
 		},
-		put: func(ctx context.Context, key string) error {
-			_, err := c.Put(ctx, key, string(hundredBytes))
+		put: func(ctx context.Context, key string, value []byte) error {
+			_, err := c.Put(ctx, key, string(value))
 			return err
 		},
 		scan: func(ctx context.Context, prefix string) (int, error) {

@@ -26,6 +26,7 @@ type row struct {
 	subject   contender   // takt
 	peers     []contender // the ratio is to the fastest of these
 	others    []contender // shown for reference only
+	conditions
 }
 
 // contender is one way of running a row's workload.
@@ -134,6 +135,11 @@ func measureAll(ctx context.Context, s settings, suites []suite) (results map[ce
 				if c.family() != family || ctx.Err() != nil {
 					continue
 				}
+				if row.servers != r.servers { // idle clusters would take time from this one
+					err = errors.Join(err, r.close())
+					r = &rig{settings: r.settings}
+				}
+				r.conditions = row.conditions
 				res, failure := c.measure(ctx, r)
 				r.endRow()
 				if missing, ok := errors.AsType[notInstalled](failure); ok {

@@ -6,10 +6,9 @@ import (
 	"os"
 	"os/exec"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
-
-	"github.com/takt/takt/internal/testenv"
 )
 
 // etcd is three members with default durability.
@@ -22,7 +21,7 @@ func (r *rig) startEtcd(ctx context.Context) (cluster, error) {
 	if err != nil {
 		return cluster{}, err
 	}
-	addrs, err := testenv.FreeAddrs(2 * members)
+	private, addrs, err := r.prepareServers()
 	if err != nil {
 		return cluster{}, err
 	}
@@ -33,9 +32,15 @@ func (r *rig) startEtcd(ctx context.Context) (cluster, error) {
 			return c, err
 		}
 		cmd := exec.Command(binary, "--name", memberName(i), "--data-dir", dir, "--log-level", "error",
-			"--listen-client-urls", "http://"+addr, "--advertise-client-urls", "http://"+addr,
-			"--listen-peer-urls", "http://"+peers[i], "--initial-advertise-peer-urls", "http://"+peers[i],
-			"--initial-cluster", memberList("http://", peers))
+			"--listen-client-urls", r.scheme()+private[i], "--advertise-client-urls", r.scheme()+addr,
+			"--listen-peer-urls", r.scheme()+private[members+i], "--initial-advertise-peer-urls", r.scheme()+peers[i],
+			"--initial-cluster", memberList(r.scheme(), peers))
+		if r.secure {
+			for _, port := range []string{"--", "--peer-"} {
+				cmd.Args = append(cmd.Args, port+"client-cert-auth")
+				cmd.Args = append(cmd.Args, tlsFlags(r.serverDir, port+"trusted-ca-file", port+"cert-file", port+"key-file")...)
+			}
+		}
 		cmd.Env = append(os.Environ(), "GOGC=400") // so that takt wins nothing by its collector's setting
 		p, err := r.start(cmd)
 		if err != nil {
@@ -77,11 +82,15 @@ func (r *rig) etcdClient(ctx context.Context) (*clientv3.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.dialEtcd(c.leader)
+	client, err := r.dialEtcd(c.leader)
+	if err == nil && r.json {
+		client.KV = clientv3.NewKVFromKVClient(etcdserverpb.NewKVClient(r.jsonConn(c, etcdPaths)), client)
+	}
+	return client, err
 }
 
 func (r *rig) dialEtcd(addrs ...string) (*clientv3.Client, error) {
-	client, err := clientv3.New(clientv3.Config{Endpoints: addrs, Logger: zap.NewNop()})
+	client, err := clientv3.New(clientv3.Config{Endpoints: addrs, TLS: r.clientTLS, Logger: zap.NewNop()})
 	if err == nil {
 		r.closeAfterRow(client)
 	}

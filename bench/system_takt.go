@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/takt/takt"
-	"github.com/takt/takt/internal/testenv"
 )
 
 // taktPath is the takt binary under test.
@@ -39,11 +38,18 @@ func (r *rig) taktClient(ctx context.Context) (*takt.Client, error) {
 }
 
 func (r *rig) dialTakt(ctx context.Context, c cluster) (*takt.Client, error) {
-	client, err := takt.Connect(ctx, strings.Join(c.addrs, ","))
+	client, err := takt.Connect(ctx, strings.Join(c.addrs, ","), r.taktOptions()...)
 	if err == nil {
 		r.closeAfterRow(client)
 	}
 	return client, err
+}
+
+func (r *rig) taktOptions() []takt.Option {
+	if r.secure {
+		return []takt.Option{takt.TLS(r.clientDir)}
+	}
+	return nil
 }
 
 // startTakt starts a new cluster, whose servers take some more flags.
@@ -52,9 +58,18 @@ func (r *rig) startTakt(ctx context.Context, flags ...string) (cluster, error) {
 	if err != nil {
 		return cluster{}, err
 	}
-	addrs, err := testenv.FreeAddrs(2 * members)
+	private, addrs, err := r.prepareServers()
 	if err != nil {
 		return cluster{}, err
+	}
+	if r.secure {
+		flags = append(flags, "--tls", r.serverDir)
+	}
+	var engine cluster
+	if r.external {
+		if engine, err = r.etcd(ctx); err != nil {
+			return cluster{}, err
+		}
 	}
 	c := cluster{addrs: addrs[:members]}
 	for i, addr := range c.addrs {
@@ -62,7 +77,12 @@ func (r *rig) startTakt(ctx context.Context, flags ...string) (cluster, error) {
 		if err != nil {
 			return c, err
 		}
-		args := []string{"serve", "--name", memberName(i), "--cluster", memberList("", addrs[members:]), "--listen", addr, "--data", dir}
+		args := []string{"serve", "--name", memberName(i), "--listen", private[i], "--advertise", addr}
+		if r.external {
+			args = append(args, "--etcd", "http://"+strings.Join(engine.addrs, ",http://"))
+		} else {
+			args = append(args, "--cluster", memberList("", addrs[members:]), "--peer-listen", private[members+i], "--data", dir)
+		}
 		p, err := r.start(exec.Command(binary, append(args, flags...)...))
 		if err != nil {
 			return c, err
@@ -76,13 +96,14 @@ func (r *rig) startTakt(ctx context.Context, flags ...string) (cluster, error) {
 // taktCoordinator waits until every server is ready.
 func (r *rig) taktCoordinator(ctx context.Context, addrs []string) (string, error) {
 	var status struct{ Coordinator string }
+	client := r.httpClient()
 	err := r.await(ctx, "takt", func(ctx context.Context) error {
 		for _, addr := range addrs {
-			if err := httpOK(ctx, "http://"+addr+"/readyz"); err != nil {
+			if err := httpOK(ctx, client, r.scheme()+addr+"/readyz"); err != nil {
 				return err
 			}
 		}
-		if err := postJSON(ctx, http.DefaultClient, "http://"+addrs[0]+"/takt.v1.Takt/Status", struct{}{}, &status); err != nil {
+		if err := postJSON(ctx, client, r.scheme()+addrs[0]+"/takt.v1.Takt/Status", struct{}{}, &status); err != nil {
 			return err
 		}
 		if !slices.Contains(addrs, status.Coordinator) {
@@ -104,12 +125,12 @@ func memberList(scheme string, addrs []string) string {
 	return strings.Join(list, ",")
 }
 
-func httpOK(ctx context.Context, url string) error {
+func httpOK(ctx context.Context, client *http.Client, url string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
