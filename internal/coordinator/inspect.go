@@ -43,13 +43,8 @@ func (t *term) list(request *api.LocksRequest) *api.LocksReply {
 			keys = append(keys, locks.Key{Space: space, Name: request.Name})
 		}
 	} else {
-		scan := t.table.Keys
-		if request.Contended {
-			scan = t.table.Contended
-		}
-		keys = scan(size+spaces, func(key locks.Key) bool {
-			return key.Name > request.After && strings.HasPrefix(key.Name, request.Prefix) && t.listed(key, request)
-		})
+		query := locks.Query{After: request.After, Prefix: request.Prefix, Contended: request.Contended}
+		keys = t.table.Keys(size+spaces, query, func(key locks.Key) bool { return t.listed(key, request) })
 	}
 	if request.Parties != 0 {
 		parties = int(min(request.Parties, uint32(parties)))

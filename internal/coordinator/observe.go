@@ -17,6 +17,7 @@ type audience struct {
 
 type observer struct {
 	audience *audience
+	index    int // in audience.observers
 	notify   func(*api.Holders)
 	left     bool
 }
@@ -27,7 +28,7 @@ func (t *term) watch(key locks.Key, notify func(*api.Holders)) *observer {
 		a = &audience{key: key}
 		t.audiences[key] = a
 	}
-	o := &observer{audience: a, notify: notify}
+	o := &observer{audience: a, index: len(a.observers), notify: notify}
 	a.observers = append(a.observers, o)
 	t.requests++
 	t.whenKnown(func() { t.show(key, []*observer{o}) }, key)
@@ -38,7 +39,10 @@ func (t *term) unwatch(o *observer) {
 	a := o.audience
 	o.left = true
 	t.requests--
-	a.observers = slices.DeleteFunc(a.observers, func(other *observer) bool { return other == o })
+	end := len(a.observers) - 1
+	last := a.observers[end]
+	last.index, a.observers[o.index] = o.index, last
+	a.observers = slices.Delete(a.observers, end, end+1)
 	if len(a.observers) == 0 {
 		delete(t.audiences, a.key)
 	}

@@ -80,8 +80,13 @@ func (t *term) preempt(r *request) {
 		return
 	}
 	key := r.Keys[0]
+	// The other waiters were compared with the leader when they, or it, came.
+	rivals := slices.Values([]*locks.Request[*request]{&r.Request})
+	if r.Held() {
+		rivals = t.table.Waiters(key)
+	}
 	for leader := range t.table.Holders(key) {
-		for rival := range t.table.Waiters(key) {
+		for rival := range rivals {
 			if rival.Priority <= leader.Priority {
 				break
 			}

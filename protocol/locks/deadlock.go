@@ -9,28 +9,53 @@ type Keeper[O any] struct {
 	Awaits *Request[O] // nil while it waits for nothing
 }
 
+// nesting is one end of the link between an outer and an inner request.
+type nesting[O any] struct {
+	*Request[O]     // at the other end
+	back        int // the index of this link there, so that undoing it takes no search
+}
+
 // Nest declares that the held request outer will be kept while r, or anything
 // nested in r, waits. Only declared waits can be found to deadlock.
 func (r *Request[O]) Nest(outer *Request[O]) {
-	if !slices.Contains(r.outer, outer) {
-		r.outer = append(r.outer, outer)
-		outer.inner = append(outer.inner, r)
+	if slices.ContainsFunc(r.outer, func(n nesting[O]) bool { return n.Request == outer }) {
+		return
+	}
+	r.outer = append(r.outer, nesting[O]{outer, len(outer.inner)})
+	outer.inner = append(outer.inner, nesting[O]{r, len(r.outer) - 1})
+	if !r.tied {
+		r.tied = true
+		for i := range r.places {
+			if q := r.places[i].queue; r.held {
+				q.holders.tied++
+			} else {
+				q.waiters.tied++
+			}
+		}
 	}
 }
 
 // unnest takes r out of the nesting, and leaves what was in it in what it was in.
 func (r *Request[O]) unnest() {
-	isR := func(other *Request[O]) bool { return other == r }
 	for _, outer := range r.outer {
-		outer.inner = slices.DeleteFunc(outer.inner, isR)
+		moved := outer.inner[len(outer.inner)-1]
+		moved.outer[moved.back].back = outer.back
+		outer.inner = replaceByLast(outer.inner, outer.back)
 	}
 	for _, inner := range r.inner {
-		inner.outer = slices.DeleteFunc(inner.outer, isR)
+		moved := inner.outer[len(inner.outer)-1]
+		moved.inner[moved.back].back = inner.back
+		inner.outer = replaceByLast(inner.outer, inner.back)
 		for _, outer := range r.outer {
-			inner.Nest(outer)
+			inner.Nest(outer.Request)
 		}
 	}
 	r.inner, r.outer = nil, nil
+}
+
+func replaceByLast[E any](s []E, i int) []E {
+	s[i] = s[len(s)-1]
+	return slices.Delete(s, len(s)-1, len(s))
 }
 
 // Deadlock returns a cycle of requests, starting with the waiting request r, in
@@ -43,7 +68,7 @@ func (r *Request[O]) unnest() {
 // holders to finish. So this works out which requests can finish, assuming that
 // each does once nothing holds it up, and looks for a cycle among the rest.
 func (t *Table[O]) Deadlock(r *Request[O]) []*Request[O] {
-	if !r.Waiting() || r.Keeper == nil && !r.holdsUpOthers() {
+	if !r.Waiting() || r.Keeper == nil && !r.mayHoldItselfUp() {
 		return nil
 	}
 	g := graph[O]{nodes: map[subject[O]]*node[O]{}}
@@ -55,27 +80,46 @@ func (t *Table[O]) Deadlock(r *Request[O]) []*Request[O] {
 	return start.cycle()
 }
 
-// holdsUpOthers reports whether anyone waits behind r or for something that r is
-// nested in. It spares the usual request a search of the whole queue.
-func (r *Request[O]) holdsUpOthers() bool {
+// mayHoldItselfUp follows the waits backwards from r, and is false if they do not lead
+// back to it. Few usually wait for a newcomer, so this spares it a search of all that
+// are ahead of it. It gives up, with true, once that search would be the cheaper.
+func (r *Request[O]) mayHoldItselfUp() bool {
+	budget := 16
 	for i := range r.places {
-		if r.places[i].next != nil {
-			return true
-		}
+		q := r.places[i].queue
+		budget += int(q.holders.len + q.waiters.len)
 	}
 	seen := map[*Request[O]]bool{}
-	for todo := slices.Clone(r.outer); len(todo) > 0; todo = todo[1:] {
-		if outer := todo[0]; !seen[outer] {
-			seen[outer] = true
-			for i := range outer.places {
-				if outer.places[i].queue.waiters.len > 0 {
-					return true
-				}
-			}
-			todo = append(todo, outer.outer...)
+	for todo := r.appendHeldUp(nil); len(todo) > 0; todo = todo[1:] {
+		next := todo[0]
+		if budget--; next == r || next.Keeper != nil || budget < 0 {
+			return true
+		}
+		if !seen[next] {
+			seen[next] = true
+			todo = next.appendHeldUp(todo)
 		}
 	}
 	return false
+}
+
+// appendHeldUp appends the requests that r's not finishing holds up first. It leaves out
+// a queue in which no waiter is tied, since no cycle can go on from there.
+func (r *Request[O]) appendHeldUp(requests []*Request[O]) []*Request[O] {
+	for _, outer := range r.outer {
+		requests = append(requests, outer.Request)
+	}
+	for i := range r.places {
+		p := &r.places[i]
+		behind := p.next
+		if r.held {
+			behind = p.queue.waiters.first
+		}
+		if behind != nil && p.queue.waiters.tied > 0 {
+			requests = append(requests, behind.request)
+		}
+	}
+	return requests
 }
 
 // subject is what a node stands for: either that a request finishes, or that a
@@ -133,7 +177,7 @@ func (g *graph[O]) expand(n *node[O]) {
 			needs(subject[O]{request: r.Keeper.Awaits})
 		}
 		for _, inner := range r.inner {
-			needs(subject[O]{request: inner})
+			needs(subject[O]{request: inner.Request})
 		}
 	default:
 		for i := range r.places {

@@ -3,7 +3,6 @@ package locks
 import (
 	"cmp"
 	"iter"
-	"slices"
 )
 
 // Holders yields the requests that hold key. The table must not change meanwhile.
@@ -16,7 +15,7 @@ func (t *Table[O]) Waiters(key Key) iter.Seq[*Request[O]] { return t.peek(key).w
 // Count is how many requests hold key and how many wait for it.
 func (t *Table[O]) Count(key Key) (holders, waiters int) {
 	q := t.peek(key)
-	return q.holders.len, q.waiters.len
+	return int(q.holders.len), int(q.waiters.len)
 }
 
 // Mode is the mode of a holder of key, or else of its first waiter, or else 0.
@@ -31,29 +30,6 @@ func (t *Table[O]) Mode(key Key) Mode {
 
 // Len is the number of keys in use.
 func (t *Table[O]) Len() int { return len(t.queues) }
-
-// Keys returns the first n of the keys in use for which keep is true, in the
-// order of [Key.Compare].
-func (t *Table[O]) Keys(n int, keep func(Key) bool) []Key { return t.keys(n, 0, keep) }
-
-// Contended is [Table.Keys] for only those that have waiters.
-func (t *Table[O]) Contended(n int, keep func(Key) bool) []Key { return t.keys(n, 1, keep) }
-
-func (t *Table[O]) keys(n, waiters int, keep func(Key) bool) []Key {
-	var keys []Key
-	full := false // whether keys[:n] is sorted, so that keys[n-1] bounds the answer
-	for key, q := range t.queues {
-		if waiters > 0 && q.waiters.len < waiters || full && key.Compare(keys[n-1]) > 0 || !keep(key) {
-			continue
-		}
-		if keys = append(keys, key); len(keys)/2 == n && n > 0 {
-			slices.SortFunc(keys, Key.Compare)
-			keys, full = keys[:n], true
-		}
-	}
-	slices.SortFunc(keys, Key.Compare)
-	return keys[:min(n, len(keys))]
-}
 
 // Compare orders keys by name and then by space.
 func (k Key) Compare(other Key) int {

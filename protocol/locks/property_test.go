@@ -191,7 +191,7 @@ func (p *pair) compare(t *rapid.T) {
 	}
 	slices.SortFunc(inUse, locks.Key.Compare)
 	for n := range len(allKeys) + 1 {
-		if got := p.table.Keys(n, func(locks.Key) bool { return true }); !slices.Equal(got, inUse[:min(n, len(inUse))]) || p.table.Len() != len(inUse) {
+		if got := p.table.Keys(n, locks.Query{}, func(locks.Key) bool { return true }); !slices.Equal(got, inUse[:min(n, len(inUse))]) || p.table.Len() != len(inUse) {
 			t.Fatalf("the first %d of %d keys are %v, but %v are in use", n, p.table.Len(), got, inUse)
 		}
 	}

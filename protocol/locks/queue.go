@@ -7,7 +7,8 @@ type queue[O any] struct {
 	// They differ only after an upgrade or a Restore.
 	holders     list[O]
 	waiters     list[O]
-	suspensions int
+	suspensions int32
+	slot        int32 // in order.unsorted, or inSorted
 }
 
 // place is a request's position in one queue.
@@ -62,7 +63,8 @@ func (r *Request[O]) precedes(other *Request[O]) bool {
 // list is linked through the places themselves, so joining one allocates nothing.
 type list[O any] struct {
 	first, last *place[O]
-	len         int
+	len         int32
+	tied        int32 // how many of the requests are
 }
 
 // insert puts p behind after, or first if after is nil.
@@ -79,6 +81,9 @@ func (l *list[O]) insert(p, after *place[O]) {
 		p.next.prev = p
 	}
 	l.len++
+	if p.request.tied {
+		l.tied++
+	}
 }
 
 func (l *list[O]) remove(p *place[O]) {
@@ -94,6 +99,9 @@ func (l *list[O]) remove(p *place[O]) {
 	}
 	p.prev, p.next = nil, nil
 	l.len--
+	if p.request.tied {
+		l.tied--
+	}
 }
 
 func (l *list[O]) requests(yield func(*Request[O]) bool) {

@@ -46,9 +46,10 @@ type Request[O any] struct {
 	Keeper *Keeper[O]
 
 	held         bool
-	places       []place[O]    // one for each key; nil outside a table
-	onePlace     [1]place[O]   // saves an allocation in the usual case
-	inner, outer []*Request[O] // see Nest
+	tied         bool         // whether its wait may hold up more than the waiters behind it in one queue
+	places       []place[O]   // one for each key; nil outside a table
+	onePlace     [1]place[O]  // saves an allocation in the usual case
+	inner, outer []nesting[O] // see Nest
 }
 
 // Held reports whether r has been granted and not removed.
@@ -63,6 +64,7 @@ type Table[O any] struct {
 	Granted protocol.Output[*Request[O]]
 
 	queues map[Key]*queue[O] // only those in use
+	order  *order[O]         // the same; nil until the first listing
 	unsure []*queue[O]       // queues whose first waiter may have become grantable
 }
 
@@ -157,11 +159,23 @@ func (t *Table[O]) queue(key Key) *queue[O] {
 		}
 		q = &queue[O]{key: key}
 		t.queues[key] = q
+		if t.order != nil {
+			t.order.add(q)
+		}
 	}
 	return q
 }
 
+// forget may be called twice for one queue.
+func (t *Table[O]) forget(q *queue[O]) {
+	before := len(t.queues)
+	if delete(t.queues, q.key); t.order != nil && len(t.queues) < before {
+		t.order.remove(q)
+	}
+}
+
 func (t *Table[O]) place(r *Request[O]) {
+	r.tied = r.tied || r.Keeper != nil || len(r.Keys) > 1
 	r.places = r.onePlace[:]
 	if len(r.Keys) != 1 {
 		r.places = make([]place[O], len(r.Keys))
@@ -196,7 +210,7 @@ func (t *Table[O]) settle() {
 		case q.waiters.first != nil:
 			t.consider(q.waiters.first.request)
 		case q.holders.first == nil && q.suspensions == 0:
-			delete(t.queues, q.key)
+			t.forget(q)
 		}
 	}
 	clear(t.unsure)
