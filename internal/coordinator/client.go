@@ -10,9 +10,9 @@ type client struct {
 	id       protocol.ID
 	identity string
 	stream   bool
-	watching bool   // whether it may have polls
-	lease    *lease // of a stream, from its Hello until a later one elsewhere
-	abandon  func() // of a call: undoes what it began, if it ends unanswered
+	polls    map[uint64]*poll // that wait, by request
+	lease    *lease           // of a stream, from its Hello until a later one elsewhere
+	abandon  func()           // of a call: undoes what it began, if it ends unanswered
 }
 
 // Open begins a stream from a client of the given identity.

@@ -91,7 +91,7 @@ type Machine struct {
 
 // New returns a standby.
 func New(env Env, config Config) *Machine {
-	m := &Machine{config: config, follower: journal.NewFollower(), clients: map[protocol.ID]*client{}, retakeFrom: env.Now()}
+	m := &Machine{config: config, follower: journal.NewFollower(), clients: map[protocol.ID]*client{}, polls: polls{idle: newIdleWatches()}, retakeFrom: env.Now()}
 	env.After(0, Message{})
 	return m
 }

@@ -1,7 +1,6 @@
 package coordinator
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +19,8 @@ const (
 // ledger, so a standby serves them too. A watch is a series of them, each from where
 // the last one ended, so that the servers keep nothing for it that a failover could lose.
 type polls struct {
-	waiting  []*poll
+	waiting  []*poll // that are tried after every commit
+	idle     *idleWatches
 	position uint64 // that they have all been tried at
 	// Reading the journal through the quorum shows all that was durable when the read
 	// began. These count such reads: that a poll has asked for, that have begun, that
@@ -30,9 +30,17 @@ type polls struct {
 
 type poll struct {
 	asker
-	deadline time.Duration
-	fresh    uint64 // the read after which a standby knows of every store that the asker does
-	store    string
+	deadline  time.Duration
+	fresh     uint64 // the read after which a standby knows of every store that the asker does
+	store     string
+	cancelled bool
+
+	// Of a watch:
+	prefix string
+	after  uint64 // the position up to which it wants nothing
+	idle   bool   // whether only a write under its prefix, or its deadline, can answer it
+	serial uint64
+
 	// try answers if it can, and reports whether it has. With last it must.
 	try func(data *journal.Data, position uint64, last bool) bool
 }
@@ -53,18 +61,30 @@ func (m *Machine) park(p *poll, wait time.Duration) {
 	p.deadline, p.fresh = m.env.Now()+min(max(wait, 0), MaxPollWait), m.polls.begun+1
 	switch {
 	case m.serve(p, wait <= 0):
-	case len(m.polls.waiting) >= maxPolls:
+	case len(m.polls.waiting)+m.polls.idle.Len() >= maxPolls:
 		m.reply(p.asker, failed(0, api.Fail(api.Reason_REASON_OVER_LIMIT, "this server has its limit of %d watches and waiting reads", maxPolls)))
 	default:
-		m.polls.waiting = append(m.polls.waiting, p)
+		put(&p.polls, p.request, p)
+		m.polls.keep(p)
 	}
 }
+
+func (s *polls) keep(p *poll) {
+	if p.idle {
+		s.idle.add(p)
+	} else {
+		s.waiting = append(s.waiting, p)
+	}
+}
+
+func (m *Machine) unwanted(p *poll) bool { return p.cancelled || !m.present(p.client) }
 
 // serve reports whether p is done with.
 func (m *Machine) serve(p *poll, last bool) bool {
 	data, position := m.visible()
+	p.idle = false
 	switch {
-	case !m.present(p.client):
+	case m.unwanted(p):
 	case data != nil && data.Store(p.store) != nil:
 		return p.try(data, position, last)
 	case m.term != nil:
@@ -85,19 +105,36 @@ func noStore(name string) *api.Reply {
 }
 
 func (m *Machine) servePolls() {
-	if _, position := m.visible(); position != m.polls.position {
+	if data, position := m.visible(); position != m.polls.position {
+		m.retry(m.polls.idle.takeConcerned(data, m.polls.position, position))
 		m.polls.position = position
-		m.polls.waiting = slices.DeleteFunc(m.polls.waiting, func(p *poll) bool { return m.serve(p, false) })
 	}
 }
 
 func (m *Machine) expirePolls() {
-	m.polls.waiting = slices.DeleteFunc(m.polls.waiting, func(p *poll) bool { return m.serve(p, m.env.Now() >= p.deadline) })
+	now := m.env.Now()
+	m.retry(m.polls.idle.take(func(p *poll) bool { return now >= p.deadline || m.unwanted(p) }))
 }
 
-func (p *polls) cancel(c *client, request uint64) {
-	if c.watching {
-		p.waiting = slices.DeleteFunc(p.waiting, func(other *poll) bool { return other.asker == asker{c, request} })
+// retry tries the waiting polls, and some watches that were idle.
+func (m *Machine) retry(woken []*poll) {
+	for _, p := range woken {
+		p.after = max(p.after, m.polls.position)
+	}
+	tried := append(woken, m.polls.waiting...)
+	m.polls.waiting = nil
+	for _, p := range tried {
+		if m.serve(p, m.env.Now() >= p.deadline) {
+			delete(p.polls, p.request)
+		} else {
+			m.polls.keep(p)
+		}
+	}
+}
+
+func (c *client) cancelPoll(request uint64) {
+	if p := c.polls[request]; p != nil {
+		p.cancelled = true
 	}
 }
 
@@ -153,22 +190,21 @@ func (m *Machine) causalRead(from asker, read *api.CausalRead) {
 }
 
 func (m *Machine) changes(from asker, request *api.ChangesRequest) {
-	from.watching = true
-	after := request.GetAfter()
-	p := &poll{asker: from, store: request.GetStore()}
+	p := &poll{asker: from, store: request.GetStore(), prefix: request.GetPrefix(), after: request.GetAfter()}
 	p.try = func(data *journal.Data, position uint64, last bool) bool {
 		if request.After == nil {
-			after, last = position, true
+			p.after, last = position, true
 		}
-		changes, why := collect(data, request, after, position)
+		changes, why := collect(data, request, p.after, position)
 		if why != nil {
 			m.reply(from, failed(0, why))
 			return true
 		}
-		if after = changes.Position; last || len(changes.Commits) > 0 {
+		if p.after = changes.Position; last || len(changes.Commits) > 0 {
 			m.reply(from, &api.Reply{Kind: &api.Reply_Changes{Changes: changes}})
 			return true
 		}
+		p.idle = true
 		return false
 	}
 	m.park(p, time.Duration(request.GetWaitNs()))

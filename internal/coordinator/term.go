@@ -99,7 +99,7 @@ func (t *term) onStream(c *client, request *api.Request) {
 		t.acquire(l, request.Id, kind.Acquire)
 	case *api.Request_Release:
 		t.release(l.requests[request.Id])
-		t.polls.cancel(c, request.Id)
+		c.cancelPoll(request.Id)
 	case *api.Request_Txn:
 		t.onTxn(asker{c, request.Id}, l, kind.Txn)
 	case *api.Request_Changes:
