@@ -50,7 +50,7 @@ func TestTheTimeAndAdapterManualsShowTheExamples(t *testing.T) {
 		}
 		examples += words(text)
 	}
-	for _, name := range []string{"docs/time.md", "docs/adapters.md"} {
+	for _, name := range []string{"docs/time.md", "docs/adapters.md", "docs/transactions.md"} {
 		text, err := os.ReadFile(name)
 		blocks := regexp.MustCompile("(?s)```go(.*?)```").FindAllSubmatch(text, -1)
 		if len(blocks) == 0 {

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -187,7 +186,7 @@ func flagsAround(cmd *cobra.Command, args []string) (kept []string, err error) {
 			continue
 		}
 		end := len(args)
-		if i := slices.IndexFunc(args, negative.MatchString); i > 0 {
+		if i := slices.IndexFunc(args, negative); i > 0 {
 			end = i
 		}
 		if err := flags.Parse(args[:end]); err != nil {
@@ -198,7 +197,9 @@ func flagsAround(cmd *cobra.Command, args []string) (kept []string, err error) {
 	return append(kept, args...), nil
 }
 
-var negative = regexp.MustCompile(`^-[0-9.]`)
+func negative(word string) bool {
+	return len(word) > 1 && word[0] == '-' && strings.Contains("0123456789.", word[1:2])
+}
 
 func newDel() *cobra.Command {
 	cmd := &cobra.Command{

@@ -108,7 +108,8 @@ func (e *Embedded) etcdConfig() *embed.Config {
 	c.TickMs, c.ElectionMs = uint(heartbeat.Milliseconds()), uint(electionTimeout.Milliseconds())
 	c.QuotaBackendBytes = quotaBytes
 	// A record can be half a megabyte, and etcd's defaults would keep thousands in memory.
-	c.SnapshotCount, c.SnapshotCatchUpEntries = 5000, 500
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 5000, 200
+	c.CompactionBatchLimit = 100 // writes wait while a batch is hashed, and records can be large
 	c.MaxLearners = 4
 	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
 	// etcd publishes this address to the other members, and nothing listens there for it.

@@ -54,7 +54,7 @@ const (
 	// early is safe, since the same write is then tried again.
 	writeTimeout = time.Second
 	readTimeout  = 5 * time.Second
-	pageRecords  = 128
+	pageRecords  = 64
 )
 
 func (s *store) Perform(ctx context.Context, op journal.Op) *journal.Result {

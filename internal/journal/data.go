@@ -11,8 +11,8 @@ import (
 
 const (
 	// partBytes is the size past which a commit takes no more writes, and goes on in
-	// another part. With the largest write on top, a part is no larger than a record.
-	partBytes = 128 << 10
+	// another part.
+	partBytes = 64 << 10
 	partBits  = 16
 
 	// HistoryBytes is how much of the latest commits is kept for watches, at least.

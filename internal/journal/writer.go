@@ -2,9 +2,14 @@ package journal
 
 import "github.com/takt/takt/api"
 
-// recordBytes is the size past which a record takes no more entries. With the
-// largest entry on top, it stays below etcd's default limit of 1.5 MiB.
-const recordBytes = 512 << 10
+// recordBytes is the size past which a record takes no more entries. It is small because
+// etcd keeps its last few hundred in memory. A long backlog goes in larger ones, which
+// with the largest entry on top still stay below etcd's default limit of 1.5 MiB.
+const (
+	recordBytes      = 128 << 10
+	largeRecordBytes = 512 << 10
+	longBacklog      = 4 << 20
+)
 
 // Position counts the entries that one Writer has been given.
 type Position uint64
@@ -121,8 +126,11 @@ func (w *Writer) Next() (op Op, ok bool) {
 
 func (w *Writer) seal() *Op {
 	op := &Op{Kind: Append, Head: Head{w.Epoch, w.Ledger.Number}}
-	n, size := 0, 0
-	for ; n < len(w.pending) && (size < recordBytes || inseparable(w.pending[n-1], w.pending[n])); n++ {
+	n, size, limit := 0, 0, recordBytes
+	if w.pendingBytes > longBacklog {
+		limit = largeRecordBytes
+	}
+	for ; n < len(w.pending) && (size < limit || inseparable(w.pending[n-1], w.pending[n])); n++ {
 		size += w.pending[n].SizeVT()
 		op.TrimBelow = max(op.TrimBelow, w.pending[n].GetCheckpoint())
 	}

@@ -5,7 +5,6 @@ package script
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -71,8 +70,6 @@ func (e *SyntaxError) Error() string {
 	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Problem)
 }
 
-var lineEnd = regexp.MustCompile("\r\n?|\n")
-
 // Parse reads a whole script. A mistake in it is a [*SyntaxError].
 func Parse(r io.Reader) ([]Statement, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)), MaxBytes+1))
@@ -83,7 +80,7 @@ func Parse(r io.Reader) ([]Statement, error) {
 		return nil, fmt.Errorf("the script is longer than the limit of %d MiB; split it up", MaxBytes>>20)
 	}
 	p := parser{open: []Statement{{}}}
-	for i, line := range lineEnd.Split(string(text), -1) {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n") {
 		if p.line, p.text, p.at = i+1, line, 0; p.err == nil {
 			p.parseLine()
 		}
