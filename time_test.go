@@ -39,11 +39,11 @@ func TestNowHoldsTheServersTimeThroughAnOutage(t *testing.T) {
 	}
 }
 
-func TestTheTimeAndAdapterManualsShowTheExamples(t *testing.T) {
+func TestTheManualsShowTheExamples(t *testing.T) {
 	words := func(text []byte) string { return strings.Join(strings.Fields(string(text)), " ") }
 	var examples string
 	files, _ := filepath.Glob("adapter/*/example_test.go")
-	for _, name := range append(files, "time_example_test.go") {
+	for _, name := range append(files, "time_example_test.go", "txn_example_test.go") {
 		text, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)

@@ -233,7 +233,6 @@ func tryTransactions(seed uint64, schedulers ...txn.Scheduler) error {
 	if err := txntest.Check(t.history); err != nil {
 		return err
 	}
-	settle("the watches have a gap", func() bool { return uint64(len(t.seen)) >= t.latest })
 	final := map[string]string{}
 	for _, step := range audit.Steps {
 		for _, row := range step.Saw {
@@ -241,9 +240,7 @@ func tryTransactions(seed uint64, schedulers ...txn.Scheduler) error {
 			final[step.Store+" "+key] = value
 		}
 	}
-	if !maps.Equal(final, t.watched) {
-		c.Failf("the stores have %v, but the watches add up to %v", final, t.watched)
-	}
+	settle("the watches have a gap", func() bool { return uint64(len(t.seen)) >= t.latest && maps.Equal(final, t.watched) })
 	return c.Err()
 }
 

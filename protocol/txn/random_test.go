@@ -23,9 +23,9 @@ var configs = []Config{
 
 func eachConfig(t *testing.T, test func(*testing.T, Config)) {
 	for _, c := range configs {
-		name := string(c.Scheduler) + "+" + string(c.Recovery)
+		name := string(c.Scheduler) + "_" + string(c.Recovery)
 		if c.Thomas {
-			name += "+thomas"
+			name += "_thomas"
 		}
 		t.Run(name, func(t *testing.T) { test(t, c) })
 	}
