@@ -21,16 +21,23 @@ type ballot struct {
 	until time.Duration
 }
 
+// life tells a restarted candidate from its earlier self, whose work may go on until
+// its mandate ends.
+type life struct {
+	id      protocol.ID
+	started time.Duration
+}
+
 // promise is the voter's side.
 type promise struct {
-	to      protocol.ID
+	to      life
 	term    uint64
 	until   time.Duration
 	highest uint64 // of all terms voted for or heard of
 }
 
 func (p *promise) release(by protocol.ID, term uint64) {
-	if p.to == by && p.term == term {
+	if p.to.id == by && p.term == term {
 		p.until = 0
 	}
 }
@@ -51,16 +58,17 @@ func (e *Machine) term(env Env) uint64 {
 
 func (e *Machine) vote(env Env, candidate protocol.ID, m Message) {
 	p, now, awake := &e.promise, env.Now(), e.config.Started+e.config.Lease
-	if now < awake || now < p.until && p.to != candidate {
+	asker := life{candidate, m.Round.Started}
+	if now < awake || now < p.until && p.to != asker {
 		return
 	}
 	p.highest = max(p.highest, e.wallTerm(awake)) // above any term of an earlier life
-	renewal := m.Rank.Seated || p.to == candidate && p.term == m.Term
+	renewal := m.Rank.Seated || p.to == asker && p.term == m.Term
 	if !renewal && m.Term <= p.highest {
 		env.Send(candidate, Message{Kind: Outbid, Term: p.highest})
 		return
 	}
-	*p = promise{to: candidate, term: m.Term, until: now + e.config.Lease, highest: max(p.highest, m.Term)}
+	*p = promise{to: asker, term: m.Term, until: now + e.config.Lease, highest: max(p.highest, m.Term)}
 	env.Send(candidate, Message{Kind: Vote, Term: m.Term, Sent: m.Sent})
 }
 

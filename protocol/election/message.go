@@ -40,7 +40,7 @@ const (
 	tick        Kind = "tick"
 )
 
-// Round names an election on a ring.
+// Round names an election on a ring. A Heartbeat that asks for votes has only Started.
 type Round struct {
 	Origin  protocol.ID
 	Started time.Duration // the origin's Config.Started, for Number begins again at a restart

@@ -47,7 +47,7 @@ func (e *Machine) onTick(env Env) {
 func (e *Machine) beat(env Env) {
 	m := Message{Kind: Heartbeat, Rank: e.rank}
 	if e.config.Lease > 0 {
-		m.Term, m.Sent = e.term(env), env.Now()
+		m.Term, m.Sent, m.Round.Started = e.term(env), env.Now(), e.config.Started
 		e.vote(env, e.rank.ID, m)
 	}
 	e.tellOthers(env, m)

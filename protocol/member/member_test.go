@@ -300,6 +300,32 @@ func TestRestartedPeerDoesNotVoteTwice(t *testing.T) {
 	g.want(g.Nodes[2].Holds(second), "2 does not lead")
 }
 
+// What a crashed leader had started is stopped only by the end of its mandate.
+func TestRestartedLeaderWaitsOutItsLastMandate(t *testing.T) {
+	g := start(t, simgroup.Config{Size: 3, Fixed: true})
+	first := g.lead(2)
+	g.run(3 * lease)
+	g.want(g.Nodes[2].Holds(first), "2 does not lead")
+	g.Crash(2)
+	g.Restart(2)
+	second := g.lead(2)
+	g.run(lease * 3 / 4)
+	g.want(second.Token == 0, "it leads again within its last mandate")
+	g.run(lease)
+	g.want(g.Nodes[2].Holds(second), "it does not lead again")
+}
+
+func TestLeaderThatLeavesIsReplacedAtOnce(t *testing.T) {
+	g := start(t, simgroup.Config{Size: 3, Fixed: true})
+	g.lead(2)
+	next := g.lead(1)
+	g.run(3 * lease)
+	g.want(next.Token == 0, "1 leads before 2")
+	g.Leave(g.Nodes[2])
+	g.run(lease / 2)
+	g.want(g.Nodes[1].Holds(next), "1 waits for the votes to run out")
+}
+
 func TestSlowReaderSlowsTheSender(t *testing.T) {
 	g := start(t, simgroup.Config{Size: 3})
 	g.Nodes[2].Stalled = true

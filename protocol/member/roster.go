@@ -1,6 +1,7 @@
 package member
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/takt/takt/protocol"
@@ -28,10 +29,14 @@ func (m *Machine) Greet(env Env, id protocol.ID) {
 	}
 }
 
-// Leave stops the member, which must no longer trust its locks. The peers of a fixed
-// list go on without it.
+// Leave stops the member, which must no longer trust its locks or lead. The peers of a
+// fixed list go on without it.
 func (m *Machine) Leave(env Env) {
 	if m.fixed() && !m.left {
+		for _, name := range slices.Sorted(maps.Keys(m.offices)) {
+			o := m.offices[name]
+			o.election.Withdraw(o.env(env)) // or its votes would bind the others for a lease
+		}
 		m.roster = slices.Clone(m.roster)
 		m.roster[m.self()].Left = true
 		m.tellOthers(env, m.roster, Message{Kind: Roster, Roster: m.roster})
