@@ -61,7 +61,8 @@ type Config struct {
 	// The result must not be changed afterwards.
 	State func() []byte
 	// StateLock is held around State. It is needed if another goroutine than that of the
-	// loop changes the state and sends: that one must hold it while it does both.
+	// loop changes the state and sends: that one must hold it while it does both. Give
+	// that send a deadline, for it may be waiting for the loop, which waits for the lock.
 	StateLock sync.Locker
 	// Restore makes a member that joins begin with the State of one that was there, as
 	// it was just before the first multicast that the new member gets. It is not called

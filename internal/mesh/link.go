@@ -238,13 +238,14 @@ func (l *link) read(conn net.Conn, silence *atomic.Int32) {
 		buffer = buffer[:len(buffer)+n]
 		silence.Store(0)
 		rest, malformed := b.parse(buffer)
-		if malformed != nil || b.hasAck && !l.forget(b.taken) {
-			return
-		}
-		if len(b.frames) > 0 && l.mesh.config.Handler.Receive(l.peer, b.frames) != nil {
+		if malformed != nil || len(b.frames) > 0 && l.mesh.config.Handler.Receive(l.peer, b.frames) != nil {
 			return
 		}
 		l.received.Add(uint64(b.size))
+		// Only now, so that Drain also waits for the answers that came with the acknowledgement.
+		if b.hasAck && !l.forget(b.taken) {
+			return
+		}
 		if unacked += b.size; unacked >= ackEvery || b.wantsAck {
 			unacked = 0
 			l.acknowledge()
