@@ -24,6 +24,8 @@ type branch struct {
 
 const maxBranches = 10_000
 
+var anothersBranch = api.Fail(api.Reason_REASON_DENIED, "the branch belongs to another client")
+
 func (t *term) restoreBranches() {
 	t.prepared = map[string]*branch{}
 	for _, p := range t.log.PreparedBranches() {
@@ -63,7 +65,7 @@ func (t *term) finishBranch(identity string, request *api.FinishBranchRequest) *
 		return failed(0, api.Invalid("this is not the cluster in which %q was prepared", request.Name))
 	case b == nil:
 	case b.identity != identity && !request.Override:
-		return failed(0, api.Fail(api.Reason_REASON_DENIED, "the branch belongs to another client"))
+		return failed(0, anothersBranch)
 	default:
 		if !request.Commit {
 			b.Abort(nil)

@@ -19,8 +19,10 @@ func proposed(p *api.Proposal) twophase.Txn {
 }
 
 // foregone is the reply to a request of two-phase commit whose fate is sealed, or nil.
-func (t *term) foregone(request *api.TxnRequest) *api.TxnReply {
-	if t.prepared[request.GetPrepare()] != nil {
+func (t *term) foregone(identity string, request *api.TxnRequest) *api.TxnReply {
+	if b := t.prepared[request.GetPrepare()]; b != nil && b.identity != identity {
+		return &api.TxnReply{Failure: anothersBranch, Age: request.GetAge()}
+	} else if b != nil {
 		return &api.TxnReply{}
 	}
 	p, ledger := request.GetProposal(), t.decider.Ledger()

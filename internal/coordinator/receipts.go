@@ -24,7 +24,7 @@ func (l *lease) id() uint64 {
 
 // settledOr is the reply to a request whose work has been done before. Otherwise it
 // is a reply that fails with why, or nil if why is.
-func (t *term) settledOr(l *lease, request *api.TxnRequest, why *api.Failure) *api.TxnReply {
+func (t *term) settledOr(from asker, l *lease, request *api.TxnRequest, why *api.Failure) *api.TxnReply {
 	if asked := request.GetReceipt(); asked != nil {
 		switch last := t.log.Ledger.Receipt(l.id(), asked.Slot); {
 		case last == nil || last.Serial < asked.Serial:
@@ -34,7 +34,7 @@ func (t *term) settledOr(l *lease, request *api.TxnRequest, why *api.Failure) *a
 			why = api.Invalid("the request is a late copy of one that its client has moved on from")
 		}
 	}
-	if reply := t.foregone(request); reply != nil {
+	if reply := t.foregone(from.identity, request); reply != nil {
 		return reply
 	}
 	if why == nil {

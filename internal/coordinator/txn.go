@@ -109,13 +109,13 @@ func (t *term) onTxn(from asker, l *lease, request *api.TxnRequest) {
 		a = nil
 	case a == nil && request.GetStep() == 0:
 		if why := t.roomForTxn(); why != nil {
-			refuse(t.settledOr(l, request, why))
+			refuse(t.settledOr(from, l, request, why))
 			return
 		}
 		a = t.begin(from, l, request)
 	}
 	if a == nil {
-		refuse(t.settledOr(l, request, interrupted))
+		refuse(t.settledOr(from, l, request, interrupted))
 		return
 	}
 
@@ -221,7 +221,7 @@ func (t *term) advance(a *attempt) {
 		return
 	}
 	// Asking in the very step that may commit stops a second copy of the same work.
-	if settled := t.settledOr(a.lease, request, nil); settled != nil {
+	if settled := t.settledOr(a.asker, a.lease, request, nil); settled != nil {
 		a.reply = settled
 		t.answerTxn(a, t.log.WhenConfirmed)
 		return
