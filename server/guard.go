@@ -48,7 +48,7 @@ func (s *Server) onBehalf(ctx context.Context) context.Context {
 	if s.tls == nil {
 		return ctx
 	}
-	text, _ := json.Marshal(callerOf(ctx)) // it has only strings and a number
+	text, _ := json.Marshal(callerOf(ctx)) // all its fields can be marshalled
 	return metadata.AppendToOutgoingContext(ctx, onBehalfHeader, string(text))
 }
 

@@ -151,9 +151,11 @@ func TestSecuredCluster(t *testing.T) {
 	t.Run("data", s.testData)
 	t.Run("groups", s.testGroups)
 	t.Run("ownership", s.testOwnership)
+	t.Run("branches", s.testBranches)
 	t.Run("only servers speak for others", s.testOnlyServersSpeakForOthers)
 	t.Run("peer port", s.testPeerPort)
 	t.Run("tokens", s.testTokens)
+	t.Run("a stream ends with its token", s.testStreamEndsWithItsToken)
 	t.Run("renewal and revocation", s.testRenewalAndRevocation)
 }
 

@@ -255,7 +255,7 @@ func TestTokensStayWithinTheirSignersRights(t *testing.T) {
 		// The server does not rely on that check.
 		got, err := s.Authenticate(nil, "Bearer "+must(sign(signer.current().certificate, c.holder, tomorrow)))
 		wantError(t, err, c.refusal)
-		if c.holder.Signer = c.signer.Name; err == nil && !reflect.DeepEqual(got, c.holder) {
+		if c.holder.Signer, c.holder.Expires = c.signer.Name, got.Expires; err == nil && !reflect.DeepEqual(got, c.holder) {
 			t.Errorf("got %+v, want %+v", got, c.holder)
 		}
 	}

@@ -190,9 +190,12 @@ func verify(chain []*x509.Certificate, options x509.VerifyOptions) (Identity, er
 	return identityOf(chain[0])
 }
 
-// Admits returns an error if id, or whoever signed its token, has been revoked. It is
+// Admits returns an error if id has expired, or it or its signer has been revoked. It is
 // cheap enough to call for each request.
 func (f *Folder) Admits(id Identity) error {
+	if !id.Expires.IsZero() && !time.Now().Before(id.Expires) {
+		return errors.New("the token has expired; 'takt token' makes a new one")
+	}
 	revoked := f.current().revoked
 	for _, name := range [...]string{id.Name, id.Signer} {
 		if revoked[name] {

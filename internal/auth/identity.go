@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // A Role includes all those below it.
@@ -43,6 +44,8 @@ type Identity struct {
 	Prefixes []string
 	// Signer is the Name in the certificate behind a token.
 	Signer string
+	// Expires is when a token ends, and with it any stream that it has opened.
+	Expires time.Time `json:",omitzero"`
 }
 
 // Local is every caller of a server that has no TLS, and so listens only on loopback.

@@ -80,6 +80,7 @@ func (f *Folder) readToken(token string) (Identity, error) {
 	}
 	var c claims
 	var signer Identity
+	var certified time.Time // until when the signer is
 	_, err := tokenParser.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) {
 		chain, err := x509.ParseCertificates(bytes.Join(c.Chain, nil))
 		if err != nil {
@@ -88,12 +89,16 @@ func (f *Folder) readToken(token string) (Identity, error) {
 		if signer, err = verify(chain, x509.VerifyOptions{Roots: f.current().authorities}); err != nil {
 			return nil, err
 		}
+		certified = chain[0].NotAfter
 		return chain[0].PublicKey, nil
 	})
 	if err != nil {
 		return Identity{}, err
 	}
-	holder := Identity{Name: c.Subject, Prefixes: c.Prefixes, Signer: signer.Name}
+	holder := Identity{Name: c.Subject, Prefixes: c.Prefixes, Signer: signer.Name, Expires: c.ExpiresAt.Time}
+	if certified.Before(holder.Expires) {
+		holder.Expires = certified
+	}
 	if holder.Role, err = ParseRole(c.Role); err != nil {
 		return Identity{}, err
 	}
