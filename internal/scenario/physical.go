@@ -234,6 +234,12 @@ var withinBounds = lab.Always("no two clocks differ by more than their bounds", 
 	return nil
 })
 
+// agreeing is what a group of n promises. A majority that has restarted knows nothing of the
+// old time, and cannot tell a member that is cut off from one that never ran.
+func agreeing(s Settings, n int) lab.Property[*timekeeper] {
+	return withinBounds.Promised(s.Hazards.Restarts <= n/2)
+}
+
 // wrongStart is what a process's clock shows before it is set.
 func wrongStart(env env) time.Duration {
 	minutes := []time.Duration{0, -10, 25, 30, -50}
@@ -332,7 +338,7 @@ func berkeley(s Settings) lab.Model {
 	if s.with("outlier") {
 		n++
 	}
-	return clockSystem(s, lab.Numbered("p", n), withinBounds, func(env env) *timekeeper {
+	return clockSystem(s, lab.Numbered("p", n), agreeing(s, n), func(env env) *timekeeper {
 		k, c := &timekeeper{}, timeConfig(s)
 		if c.Start, c.Tolerance = wrongStart(env), 2*time.Hour; int(env.Self()) == s.Nodes {
 			c.Start = 9*time.Hour + lab.Stopwatch(env)
@@ -351,7 +357,7 @@ func berkeley(s Settings) lab.Model {
 }
 
 func averaging(s Settings) lab.Model {
-	return clockSystem(s, lab.Numbered("p", s.Nodes), withinBounds, func(env env) *timekeeper {
+	return clockSystem(s, lab.Numbered("p", s.Nodes), agreeing(s, s.Nodes), func(env env) *timekeeper {
 		k, c := &timekeeper{}, timeConfig(s)
 		c.Start, c.Tolerance, c.Liars = wrongStart(env), 2*time.Hour, min(1, (s.Nodes-1)/3)
 		a := timesync.NewAveraging(k.env(env), c, lab.IDs(s.Nodes))

@@ -145,6 +145,14 @@ func TestWhatFailsAsTaughtSurvivesWhenTolerant(t *testing.T) {
 			})
 		}
 	}
+	for _, name := range []string{"berkeley", "averaging"} {
+		for _, restarts := range []int{1, 2} { // the second can take a majority's memory, and the bounds are not promised
+			h := lab.Hazards{Restarts: restarts, Partitions: 1}
+			t.Run(name, func(t *testing.T) {
+				simtest.Runs(t, model(t, name, Settings{Nodes: 3, Hazards: h, Tolerant: true}), 10, h)
+			})
+		}
+	}
 	t.Run("make", func(t *testing.T) { simtest.Runs(t, model(t, "make", Settings{Tolerant: true}), 10, lab.Hazards{}) })
 	t.Run("service", func(t *testing.T) {
 		simtest.Runs(t, model(t, "service", Settings{}), 20, lab.Hazards{Loss: 0.01, Crashes: 1, Restarts: 2, Partitions: 2, Drift: 9000})

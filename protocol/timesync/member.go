@@ -16,6 +16,7 @@ import (
 // and from then on only slews, so a measurement of it ages at a known rate. An
 // interval spans the firm clocks of a quorum. Two quorums share an honest member,
 // whose clock is therefore in both intervals, whatever was lost and whoever led.
+// That fails if a whole quorum restarts, until the others hear from it.
 //
 // Members estimate their drift but do not trim by it. They would be following
 // each other's trim, and a lopsided link would push the whole group ever faster.
