@@ -49,6 +49,7 @@ type Session struct {
 	life     context.Context
 	stop     context.CancelCauseFunc
 	finished chan struct{}
+	closed   chan struct{} // when the first Close returns
 	readers  sync.WaitGroup
 
 	clockOnce sync.Once
@@ -88,7 +89,7 @@ func Connect(ctx context.Context, servers string, config Config) (*Session, erro
 	hostname, _ := os.Hostname()
 	opening := &opening{result: make(chan error, 1), failures: make([]error, len(addrs))}
 	s := &Session{
-		Servers: addrs, config: config, finished: make(chan struct{}), opening: opening,
+		Servers: addrs, config: config, finished: make(chan struct{}), closed: make(chan struct{}), opening: opening,
 		streams: map[uint64]*stream{}, deadline: &atomic.Int64{}, changed: make(chan struct{}),
 	}
 	s.clock = timekeeper.Follow(clientPace, nil, nil)
@@ -150,19 +151,24 @@ const closeWait = 3 * time.Second
 // Close ends every lock, lets beforeRelease see their holders stop, and frees them.
 func (s *Session) Close(beforeRelease func()) error {
 	first := false
-	s.host.Do(func(lease.Env) {
+	s.host.Do(func(env lease.Env) {
 		if first = s.life.Err() == nil; first {
 			s.stop(grant.ErrClosed)
 			for r := range s.machine.Requests {
-				r.Owner.(*hold).end(grant.ErrClosed)
+				h := r.Owner.(*hold)
+				waiting := !h.decided
+				if h.end(grant.ErrClosed); waiting {
+					s.machine.Release(env, r) // or it could be granted, to nobody, while the holders stop
+				}
 			}
 			s.machine.FailCalls(closed)
 		}
 	})
 	if !first {
-		s.readers.Wait()
+		<-s.closed
 		return nil
 	}
+	defer close(s.closed)
 	defer s.abort()
 	beforeRelease()
 	s.host.Do(s.machine.Close)
