@@ -15,6 +15,7 @@ const (
 	MaxNamesBytes = 256 << 10 // and their total length
 	MaxInside     = 256
 	MaxLimit      = 1 << 20
+	MaxTxns       = 20_000 // that run at once
 
 	MinTTL     = 500 * time.Millisecond
 	DefaultTTL = 10 * time.Second

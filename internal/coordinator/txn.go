@@ -16,7 +16,7 @@ const (
 	DefaultMaxIdle = 10 * time.Second
 	// MaxTxnTime bounds an attempt, since its store keeps stamps for as long as it runs.
 	MaxTxnTime   = 10 * time.Minute
-	maxTxns      = 20_000
+	maxTxns      = api.MaxTxns
 	maxTxnsBytes = 1 << 30 // that all of them have sent
 	maxFences    = 256
 )

@@ -72,6 +72,9 @@ func (c *Client) takeSlot() (slot uint64) {
 }
 
 func (c *Client) freeSlot(slot uint64) {
+	if slot-c.base >= api.MaxTxns {
+		return // the coordinator would refuse it again, however quiet the client had become
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.free = append(c.free, slot)
