@@ -77,7 +77,16 @@ func (m *Machine[O]) forget(l *link) {
 		longest = servedBackoff
 	}
 	l.backoff = min(max(2*l.backoff, firstBackoff), longest)
-	l.stream, l.greeting, l.since = 0, nil, m.env.Now()+l.backoff+m.stagger()
+	l.stream, l.greeting, l.since = 0, nil, m.inTime(m.env.Now(), l.backoff)+m.stagger()
+}
+
+// inTime is when a wait of d ends. While the lease has no coordinator, a wait takes at most
+// half the time until a holder has to stop, so that an outage that ends late costs no lock.
+func (m *Machine[O]) inTime(from, d time.Duration) time.Duration {
+	if m.welcomed && m.current == nil {
+		d = min(d, max((m.giveUpAt()-m.nextGrace-from)/2, m.config.TTL/200))
+	}
+	return from + d
 }
 
 // hurry ends the waits before redialling, since the cluster has changed.
@@ -118,14 +127,15 @@ func (m *Machine[O]) steer() {
 	for i := range m.links {
 		l := &m.links[i]
 		deposed := l.greeting.GetCoordinating() && l.greeting.Epoch < latest
-		if deposed || l.stream != 0 && l.greeting == nil && m.due(l.since+max(patience, time.Second)) {
+		misled := l == m.relayed() && l.greeting != nil && !l.greeting.Coordinating
+		if deposed || misled || l.stream != 0 && l.greeting == nil && m.due(m.inTime(l.since, max(patience, time.Second))) {
 			m.hangUp(l)
 		}
 	}
 	for i := range m.direct() {
 		if l := &m.links[i]; l.stream == 0 && m.due(l.since) {
 			m.dial(l, i)
-			m.wakeBy(l.since + patience)
+			m.wakeBy(m.inTime(l.since, patience))
 		}
 	}
 	for i := range m.links {
