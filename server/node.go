@@ -86,7 +86,7 @@ func (n *node) AfterStep(coordinator.Env) {
 			log.Info("coordinating", "epoch", latest.Epoch)
 		case last.here:
 			log.Info("no longer coordinating", "epoch", last.coordinator.Epoch)
-		case latest.Address != n.server.config.Advertise:
+		case latest.Address != "" && latest.Address != n.server.config.Advertise:
 			log.Info("standing by", "coordinator", latest.Address, "epoch", latest.Epoch)
 		}
 	}

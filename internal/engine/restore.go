@@ -80,7 +80,8 @@ func (e *External) Restore(ctx context.Context, records []*api.Record) error {
 	if servers, err := e.Servers(ctx); err != nil || len(servers) > 0 {
 		return errors.Join(err, fmt.Errorf("cannot restore under %s while its servers may be running; stop them first", e.config.Prefix))
 	}
-	if err := e.load(ctx, records); err != nil {
+	leftovers := clientv3.OpDelete(e.records, clientv3.WithPrefix()) // of an attempt that was cut short
+	if err := e.load(ctx, records, leftovers); err != nil {
 		return fmt.Errorf("cannot restore under %s: %w", e.config.Prefix, err)
 	}
 	return nil
@@ -88,11 +89,12 @@ func (e *External) Restore(ctx context.Context, records []*api.Record) error {
 
 var errNotEmpty = errors.New("it already has a journal; give another --etcd-prefix")
 
-// load writes a journal where there is none. The head goes last, so it can be repeated.
-func (s *store) load(ctx context.Context, records []*api.Record) error {
+// load writes a journal where there is none. The head goes last, so it can be repeated. Unless
+// first removes something, an old leader and a new one may even load the same journal at once.
+func (s *store) load(ctx context.Context, records []*api.Record, first ...clientv3.Op) error {
 	const mostOps, mostBytes = 100, 256 << 10 // with one record more, within etcd's default limits
 	var (
-		ops  []clientv3.Op
+		ops  = first
 		size int
 		head journal.Head
 	)
@@ -105,7 +107,6 @@ func (s *store) load(ctx context.Context, records []*api.Record) error {
 		}
 		return err
 	}
-	ops = append(ops, clientv3.OpDelete(s.records, clientv3.WithPrefix())) // of an attempt that was cut short
 	if err := flush(); err != nil {
 		return err
 	}

@@ -31,11 +31,26 @@ func Restore(backup []*api.Record, maxTTL time.Duration) ([]*api.Record, time.Du
 			w.Append(&api.Entry{Lease: e.Lease, Kind: &api.Entry_End{End: &api.Nothing{}}})
 		}
 	}
-	records := slices.Clone(backup)
+	records := make([]*api.Record, len(backup))
+	for i, record := range backup {
+		records[i] = withoutAddresses(record)
+	}
 	for len(w.pending) > 0 {
 		record := w.seal().Record
 		ledger.count(record)
 		records = append(records, record)
 	}
 	return records, time.Duration(wait), nil
+}
+
+// withoutAddresses keeps a restored server from passing calls on to the cluster that was
+// backed up, as it would until its own has a coordinator.
+func withoutAddresses(record *api.Record) *api.Record {
+	entries := slices.Clone(record.Entries)
+	for i, e := range entries {
+		if t := e.GetTakeover(); t != nil {
+			entries[i] = &api.Entry{Kind: &api.Entry_Takeover{Takeover: &api.Takeover{Epoch: t.Epoch, MaxTtlNs: t.MaxTtlNs}}}
+		}
+	}
+	return &api.Record{Format: record.Format, Number: record.Number, Entries: entries}
 }
