@@ -114,6 +114,7 @@ func TestJSON(t *testing.T) {
 			t.Fatalf("%+v and then %+v", first, again)
 		}
 		c.want(409, "Lock", `{"name": "once", "requestId": "r2", "wait": "0.05s"}`)
+		c.want(409, "Lock", `{"name": "once", "requestId": "r1", "shared": true}`)
 		c.want(200, "Unlock", "%s", first.grant())
 		c.want(200, "Lock", `{"name": "once", "lease": %q}`, first.Lease)
 		c.want(200, "Unlock", "%s", first.grant())

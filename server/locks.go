@@ -58,8 +58,9 @@ func (s service) acquire(ctx context.Context, r acquisition, stake *api.Stake) (
 	if err != nil {
 		return nil, err
 	}
-	// Other clients and other names cannot collide with a requestId that is used carelessly.
-	id := hashOf(fmt.Appendf(nil, "%q %q %q %d %q", identityOf(ctx), cmp.Or(r.GetRequestId(), rand.Text()), r.GetLease(), stake.Space, stake.Names))
+	// Other clients, names and modes cannot collide with a requestId that is used carelessly.
+	id := hashOf(fmt.Appendf(nil, "%q %q %q %d %q %t %d %d", identityOf(ctx), cmp.Or(r.GetRequestId(), rand.Text()), r.GetLease(),
+		stake.Space, stake.Names, stake.Shared, stake.Limit, stake.Upgrades))
 
 	var waited time.Duration
 	reply, err := s.retry(ctx, func() (*api.Reply, error) {

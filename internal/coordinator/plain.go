@@ -248,6 +248,9 @@ func (t *term) plainDowngrade(c *client, grant *api.PlainGrant) {
 		if base := r.base(); base != r {
 			// The caller goes on naming the lock by the upgrade's token, so that is what stays.
 			base.upgrade, r.Upgrades = nil, nil
+			r.stake, r.since = base.stake, base.since
+			t.alarms.cancel(r.maxHold)
+			t.limitHold(r)
 			t.release(base)
 		}
 		t.downgrade(r)

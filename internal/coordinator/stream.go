@@ -64,6 +64,9 @@ func (t *term) acquire(l *lease, id uint64, stake *api.Stake) {
 	case stake.Token != 0:
 		t.restoreReported(r)
 	default:
+		if l.evicted[id] != nil {
+			t.drop(l, id) // it never heard of that grant, so it has nothing to acknowledge
+		}
 		t.admit(r)
 	}
 }
