@@ -138,17 +138,6 @@ func (r *rig) putsDuringRewrites(ctx context.Context, servers cluster, bulk *tak
 }
 
 // anonymousMemory leaves out etcd's mapped file, which the kernel can drop at will.
-func anonymousMemory(processes []*process) (most uint64, err error) {
-	for _, p := range processes {
-		proc, err := procfs.NewProc(p.cmd.Process.Pid)
-		if err != nil {
-			return 0, err
-		}
-		status, err := proc.NewStatus()
-		if err != nil {
-			return 0, err
-		}
-		most = max(most, status.RssAnon)
-	}
-	return most, nil
+func anonymousMemory(processes []*process) (uint64, error) {
+	return mostMemory(processes, func(s procfs.ProcStatus) uint64 { return s.RssAnon })
 }

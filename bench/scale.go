@@ -179,7 +179,11 @@ func wantHolders(ctx context.Context, addr string, want int) error {
 	return nil
 }
 
-func peakMemory(processes []*process) (peak uint64, err error) {
+func peakMemory(processes []*process) (uint64, error) {
+	return mostMemory(processes, func(s procfs.ProcStatus) uint64 { return s.VmHWM })
+}
+
+func mostMemory(processes []*process, measure func(procfs.ProcStatus) uint64) (most uint64, err error) {
 	for _, p := range processes {
 		proc, err := procfs.NewProc(p.cmd.Process.Pid)
 		if err != nil {
@@ -189,7 +193,7 @@ func peakMemory(processes []*process) (peak uint64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		peak = max(peak, status.VmHWM)
+		most = max(most, measure(status))
 	}
-	return peak, nil
+	return most, nil
 }

@@ -1,7 +1,5 @@
 package protocol
 
-import "slices"
-
 // Output is the queue through which a machine's results leave it. Whoever
 // called the machine drains the queue after each step. The zero value is empty.
 type Output[E any] struct {
@@ -27,9 +25,4 @@ func (o *Output[E]) Drain(yield func(E) bool) {
 	}
 	clear(o.events)
 	o.events, o.next = o.events[:0], 0
-}
-
-// Clone returns a queue with the same waiting results.
-func (o *Output[E]) Clone() Output[E] {
-	return Output[E]{events: slices.Clone(o.events[o.next:])}
 }

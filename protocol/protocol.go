@@ -9,7 +9,7 @@
 //
 // Local operations, such as acquiring a lock, are plain methods that take an
 // Env. Their results leave as data, through an [Output], and never through
-// stored callbacks, so that a state can be copied.
+// stored callbacks, so that states can be compared.
 package protocol
 
 import "time"

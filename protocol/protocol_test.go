@@ -66,7 +66,6 @@ func TestDrainYieldsEachResultOnce(t *testing.T) {
 	for range out.Drain {
 		break
 	}
-	clone := out.Clone()
 	var got []int
 	for n := range out.Drain {
 		if got = append(got, n); n < 4 {
@@ -78,8 +77,5 @@ func TestDrainYieldsEachResultOnce(t *testing.T) {
 	}
 	if left := slices.Collect(out.Drain); left != nil {
 		t.Errorf("%v came again", left)
-	}
-	if got := slices.Collect(clone.Drain); !slices.Equal(got, []int{2}) {
-		t.Errorf("the clone has %v", got)
 	}
 }

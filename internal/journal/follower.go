@@ -13,7 +13,7 @@ type Follower struct {
 }
 
 // NewFollower starts from nothing.
-func NewFollower() *Follower { return &Follower{Ledger: NewLedger()} }
+func NewFollower() *Follower { return &Follower{Ledger: newLedger()} }
 
 // Next is the operation that takes the follower further.
 func (f *Follower) Next(nominated bool) Op {
@@ -44,7 +44,7 @@ func (f *Follower) Settle(op Op, result *Result) (*Writer, error) {
 	for _, record := range result.Records {
 		if record.Number != f.Ledger.Number+1 {
 			// A checkpoint has trimmed what came next. What is left is complete without it.
-			f.Ledger, f.whole = NewLedger(), false
+			f.Ledger, f.whole = newLedger(), false
 		}
 		if err := f.Ledger.applyRecord(record); err != nil {
 			return nil, err

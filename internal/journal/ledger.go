@@ -78,8 +78,8 @@ func (a fact) less(b fact) bool {
 	return a.name < b.name
 }
 
-// NewLedger returns the state of an empty journal.
-func NewLedger() *Ledger {
+// newLedger returns the state of an empty journal.
+func newLedger() *Ledger {
 	return &Ledger{Data: newData(), facts: btree.NewBTreeGOptions(fact.less, btree.Options{NoLocks: true})}
 }
 

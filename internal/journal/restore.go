@@ -12,7 +12,7 @@ import (
 // new one forgets every lease and grants nothing until the longest possible has expired:
 // maxTTL, or what the backed-up servers allowed if that is more. That wait is returned too.
 func Restore(backup []*api.Record, maxTTL time.Duration) ([]*api.Record, time.Duration, error) {
-	ledger := NewLedger()
+	ledger := newLedger()
 	for _, record := range backup {
 		if err := ledger.applyRecord(record); err != nil {
 			return nil, 0, err

@@ -41,7 +41,7 @@ func NewTrial(seed uint64) *Trial {
 		t.Workers = append(t.Workers, c.AddWorker(fmt.Sprint("client", i+1), ttl, !skewed))
 	}
 	for i := range c.Rand.IntN(3) {
-		t.Workers = append(t.Workers, c.AddPlainWorker(fmt.Sprint("curl", i+1), c.Between(500*time.Millisecond, 2*time.Second)))
+		t.Workers = append(t.Workers, c.addPlainWorker(fmt.Sprint("curl", i+1), c.Between(500*time.Millisecond, 2*time.Second)))
 	}
 	return t
 }

@@ -147,9 +147,9 @@ func (j *judge) loseUpgrades(base *tenure) {
 	}
 }
 
-// AddPlainWorker starts a Worker that makes unary calls, and sometimes evicts a holder
+// addPlainWorker starts a Worker that makes unary calls, and sometimes evicts a holder
 // or asks for a handover.
-func (c *Cluster) AddPlainWorker(name string, ttl time.Duration) *Worker {
+func (c *Cluster) addPlainWorker(name string, ttl time.Duration) *Worker {
 	w, caller := &Worker{Name: name, cluster: c}, c.AddCaller(name)
 	var next func()
 	use := func(h *PlainHold) {

@@ -101,9 +101,9 @@ func (g *Group) checkSnapshot(s *member.Snapshot) {
 	}
 }
 
-// CheckAgreement checks, once the group is at rest, that the survivors have delivered
+// checkAgreement checks, once the group is at rest, that the survivors have delivered
 // the same messages, and all that they sent each other.
-func (g *Group) CheckAgreement() error {
+func (g *Group) checkAgreement() error {
 	alive := g.Alive()
 	for _, a := range alive {
 		for _, b := range alive {

@@ -121,7 +121,7 @@ func (g *Group) Settle() error {
 			}
 		}
 		if g.Agreed() && !slices.ContainsFunc(g.Alive(), (*Node).busy) {
-			return g.CheckAgreement()
+			return g.checkAgreement()
 		}
 	}
 	return ErrStuck

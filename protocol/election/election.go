@@ -8,7 +8,6 @@ package election
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -293,12 +292,4 @@ func (e *Machine) tellOthers(env Env, m Message) {
 			env.Send(id, m)
 		}
 	}
-}
-
-// Clone returns a copy that shares nothing that changes.
-func (e *Machine) Clone() *Machine {
-	c := *e
-	c.Events, c.hops, c.ballot.votes = e.Events.Clone(), maps.Clone(e.hops), maps.Clone(e.ballot.votes)
-	c.laps = maps.Clone(e.laps)
-	return &c
 }

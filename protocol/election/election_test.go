@@ -231,7 +231,6 @@ func TestRandomFaults(t *testing.T) {
 					w.Drift(id, w.Rand.IntN(80_000)-40_000)
 					w.Do(id, 0, w.booted)
 					w.Do(id, w.Between(0, 15*lease), func(env Env) {
-						w.machines[id] = w.machines[id].Clone()
 						w.withdraw(env)
 						w.booted(env)
 					})

@@ -171,22 +171,3 @@ func (m *Machine[P]) tellOthers(env protocol.Env[Message[P]], msg Message[P]) {
 
 // Spread reports whether every member is known to have all of this one's multicasts.
 func (m *Machine[P]) Spread() bool { return m.heldByAll(m.self) == m.has[m.self][m.self] }
-
-// Undelivered is how many multicasts have arrived here and still wait for their turn.
-func (m *Machine[P]) Undelivered() (n int) {
-	for j, have := range m.has[m.self] {
-		n += int(have - m.delivered[j])
-	}
-	return n
-}
-
-// Clone returns a copy that shares nothing that changes.
-func (m *Machine[P]) Clone() *Machine[P] {
-	c := *m
-	c.Deliveries, c.delivered = m.Deliveries.Clone(), m.delivered.Clone()
-	c.streams, c.has = slices.Clone(m.streams), slices.Clone(m.has)
-	for j, s := range m.streams {
-		c.streams[j].kept, c.streams[j].direct, c.has[j] = slices.Clone(s.kept), slices.Clone(s.direct), m.has[j].Clone()
-	}
-	return &c
-}

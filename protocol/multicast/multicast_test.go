@@ -182,7 +182,6 @@ func randomRun(seed uint64, order Order) error {
 				causes[text] = append(causes[text], w.delivered[id]...)
 			}
 			sent[id] = append(sent[id], text)
-			w.machines[id] = w.machines[id].Clone()
 			w.machines[id].Multicast(e, text)
 		})
 	}

@@ -1,7 +1,6 @@
 package mutex
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/takt/takt/clock"
@@ -105,12 +104,4 @@ func (c *central) Awaited(name string) []protocol.ID {
 		return nil
 	}
 	return []protocol.ID{c.coordinator}
-}
-
-func (c *central) Clone() Mutex {
-	d := &central{c.clone(), c.coordinator, maps.Clone(c.requests), maps.Clone(c.queues)}
-	for name, queue := range d.queues {
-		d.queues[name] = slices.Clone(queue)
-	}
-	return d
 }

@@ -69,8 +69,6 @@ type Mutex interface {
 	// Clock stamps requests. Carry it on the application's messages too, if Fair is
 	// to respect the order that they create.
 	Clock() *clock.Lamport
-	// Clone returns a copy that shares nothing that changes.
-	Clone() Mutex
 }
 
 // New starts the machine of the process env.Self(). It panics if the algorithm is
@@ -124,12 +122,6 @@ func (p *process) rank(id protocol.ID) int { return slices.Index(p.members, id) 
 func (p *process) announceEntry(name string) {
 	p.token++
 	p.events.Emit(Event{Name: name, Token: p.token})
-}
-
-func (p *process) clone() process {
-	c := *p
-	c.events = p.events.Clone()
-	return c
 }
 
 // request is this process's interest in one lock. An answer names the time of the

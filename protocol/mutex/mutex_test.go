@@ -184,12 +184,9 @@ func TestRandomRequests(t *testing.T) {
 	}
 }
 
-// meddle asks, tries or cancels, on a clone whose original is then ruined.
+// meddle asks, tries or cancels.
 func (w *world) meddle(env Env, name string) {
-	original := w.machines[env.Self()]
-	m := original.Clone()
-	w.machines[env.Self()] = m
-	original.Release(mute{env}, name)
+	m := w.machines[env.Self()]
 	if r, ok := m.(*ring); ok && w.Chance(0.1) {
 		r.sweep(env)
 	}
@@ -202,10 +199,6 @@ func (w *world) meddle(env Env, name string) {
 		m.Release(env, name)
 	}
 }
-
-type mute struct{ Env }
-
-func (mute) Send(protocol.ID, Message) {}
 
 func (w *world) idle() bool {
 	return !slices.ContainsFunc(w.machines, func(m Mutex) bool {

@@ -2,7 +2,6 @@ package mutex
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/takt/takt/clock"
 	"github.com/takt/takt/protocol"
@@ -163,13 +162,4 @@ func (r *ricartAgrawala) Awaited(name string) (ids []protocol.ID) {
 		}
 	}
 	return ids
-}
-
-func (r *ricartAgrawala) Clone() Mutex {
-	c := *r
-	c.process, c.locks = r.clone(), make(map[string]*ricartLock, len(r.locks))
-	for name, l := range r.locks {
-		c.locks[name] = &ricartLock{l.request, l.ask, slices.Clone(l.peers)}
-	}
-	return &c
 }

@@ -167,14 +167,3 @@ func (r *ring) Awaited(name string) []protocol.ID {
 	}
 	return []protocol.ID{r.previous}
 }
-
-func (r *ring) Clone() Mutex {
-	c := *r
-	c.process, c.locks = r.clone(), make(map[string]*ringLock, len(r.locks))
-	for name, l := range r.locks {
-		copied := *l
-		copied.tries = slices.Clone(l.tries)
-		c.locks[name] = &copied
-	}
-	return &c
-}

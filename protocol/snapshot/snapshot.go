@@ -9,7 +9,6 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/takt/takt/protocol"
@@ -169,17 +168,4 @@ func (s *Machine[S, P]) gather(id ID, from protocol.ID, part Part[S, P]) {
 
 func (s *Machine[S, P]) find(id ID) int {
 	return slices.IndexFunc(s.recording, func(r recording[S, P]) bool { return r.id == id })
-}
-
-// Clone returns a copy that shares nothing that changes.
-func (s *Machine[S, P]) Clone() *Machine[S, P] {
-	c := *s
-	c.Due, c.Done, c.recording, c.gathering = s.Due.Clone(), s.Done.Clone(), slices.Clone(s.recording), maps.Clone(s.gathering)
-	for i, r := range s.recording {
-		c.recording[i].open, c.recording[i].part.InFlight = slices.Clone(r.open), slices.Clone(r.part.InFlight)
-	}
-	for id, parts := range s.gathering {
-		c.gathering[id] = maps.Clone(parts)
-	}
-	return &c
 }

@@ -72,10 +72,7 @@ func (b *bank) pay(from, to protocol.ID, after time.Duration, amount int) {
 }
 
 func (b *bank) start(id protocol.ID, after time.Duration) {
-	b.Do(id, after, func(e env) {
-		b.machines[id] = b.machines[id].Clone()
-		b.machines[id].Start(inner(e))
-	})
+	b.Do(id, after, func(e env) { b.machines[id].Start(inner(e)) })
 }
 
 func total(s Snapshot[int, int]) (sum int) {
