@@ -21,6 +21,7 @@ import (
 
 	"github.com/takt/takt/api"
 	"github.com/takt/takt/internal/auth"
+	"github.com/takt/takt/internal/journal"
 )
 
 // EmbeddedConfig describes one member of an embedded etcd.
@@ -190,8 +191,24 @@ func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
 		case <-e.fatal.Done():
 			return e.explain(context.Cause(e.fatal))
 		case <-server.StopNotify():
-			return errors.New("this server has been removed from its cluster")
+			return errors.New("this server has been removed from its cluster; to join again, it needs `takt member add`, an empty data folder, and the others running")
 		}
+	}
+}
+
+// Perform implements [Engine]. A member that is removed stops by itself, and would close
+// its database under a read that it does not know of. Writes go through its own loop.
+func (e *Embedded) Perform(ctx context.Context, op journal.Op) *journal.Result {
+	if op.Kind == journal.Append || op.Kind == journal.Raise {
+		return e.store.Perform(ctx, op)
+	}
+	result := make(chan *journal.Result, 1)
+	e.etcd.Server.GoAttach(func() { result <- e.store.Perform(ctx, op) })
+	select {
+	case r := <-result:
+		return r
+	case <-e.etcd.Server.StoppingNotify():
+		return &journal.Result{Err: errors.New("etcd has stopped")}
 	}
 }
 

@@ -7,9 +7,11 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/takt/takt/api"
@@ -28,11 +30,22 @@ func replace(ctx context.Context, r *rig) (string, error) {
 	if err := r.changeMembers(ctx, p, false, "RemoveMember", &api.RemoveMemberRequest{Member: p.peer}); err != nil {
 		return "", err
 	}
-	p.kill()
+	if p.kill(); p.panicked() {
+		return "", p.revive()
+	}
 	if err := cmp.Or(os.RemoveAll(p.data), r.changeMembers(ctx, p, true, "AddMember", &api.AddMemberRequest{PeerAddress: p.peer})); err != nil {
 		return "", err
 	}
-	return p.name, p.start()
+	if err := p.start(); err != nil {
+		return "", err
+	}
+	// A first start that finds nobody founds a new cluster, so no other fault may strike before it is over.
+	for giveUp := time.Now().Add(patience); !p.down() && time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
+		if wal.Exist(filepath.Join(p.data, "etcd", "member", "wal")) {
+			break
+		}
+	}
+	return p.name, nil
 }
 
 // changeMembers repeats a request, as an operator would, until p is a member or is not.

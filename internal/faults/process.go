@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -83,7 +84,7 @@ func (p *process) revive() error {
 		return nil
 	}
 	<-p.ended
-	if !p.doomed {
+	if !p.doomed || p.panicked() {
 		text, err := os.ReadFile(p.log.Name())
 		if err != nil {
 			return err
@@ -91,6 +92,12 @@ func (p *process) revive() error {
 		return fmt.Errorf("%s ended of its own accord (%v):\n%s", p, p.outcome, text[max(0, len(text)-4000):])
 	}
 	return p.start()
+}
+
+// panicked also covers the race detector. No fault excuses either.
+func (p *process) panicked() bool {
+	exit, ok := errors.AsType[*exec.ExitError](p.outcome)
+	return ok && (exit.ExitCode() == 2 || exit.ExitCode() == 66)
 }
 
 // owns reports whether the process has a file open, such as "socket:[1234]".
