@@ -12,7 +12,8 @@ issues:
   max-same-issues: 0
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable: [govet] # go vet runs by itself
   enable:
     - copyloopvar
     - depguard
