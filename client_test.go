@@ -32,12 +32,12 @@ func (g got[T]) must(t *testing.T) T {
 	return g.value
 }
 
-func (g got[T]) fails(t *testing.T, kind error) error {
+func (g got[T]) fails(t *testing.T, kind error) (text string) {
 	t.Helper()
 	if !errors.Is(g.err, kind) {
 		t.Fatalf("got the error %v, want %v", g.err, kind)
 	}
-	return g.err
+	return g.err.Error()
 }
 
 // later runs f in the background.
@@ -216,9 +216,9 @@ func TestLocks(t *testing.T) {
 		left, right := of(a.Lock(ctx, "left")).must(t), of(b.Lock(ctx, "right")).must(t)
 		survivor := later(func() (*takt.Lock, error) { return a.Lock(ctx, "right", takt.Inside(left)) })
 		awaitWaiters(t, a, "right", 1)
-		err := of(b.Lock(ctx, "left", takt.Inside(right))).fails(t, takt.ErrDeadlock)
-		if !strings.Contains(err.Error(), `holds "left"`) || !strings.Contains(err.Error(), `waits for "right"`) {
-			t.Fatal(err)
+		text := of(b.Lock(ctx, "left", takt.Inside(right))).fails(t, takt.ErrDeadlock)
+		if !strings.Contains(text, `holds "left"`) || !strings.Contains(text, `waits for "right"`) {
+			t.Fatal(text)
 		}
 		_ = right.Unlock()
 		(<-survivor).must(t)
@@ -265,15 +265,15 @@ func TestLocks(t *testing.T) {
 func TestConnectErrors(t *testing.T) {
 	t.Parallel()
 	ctx, nobody := t.Context(), testenv.Addr(t)
-	if err := of(takt.Connect(ctx, nobody, takt.TTL(time.Hour))).fails(t, takt.ErrUnavailable); !strings.Contains(err.Error(), nobody) {
-		t.Error(err)
+	if text := of(takt.Connect(ctx, nobody, takt.TTL(time.Hour))).fails(t, takt.ErrUnavailable); !strings.Contains(text, nobody) {
+		t.Error(text)
 	}
 	for _, servers := range []string{"", "localhost", "http://127.0.0.1:7411", "127.0.0.1:port"} {
 		of(takt.Connect(ctx, servers)).fails(t, takt.ErrInvalid)
 	}
 	server := takttest.Start(t, 1).Addrs()
-	if err := of(takt.Connect(ctx, server, takt.TTL(time.Hour))).fails(t, takt.ErrInvalid); !strings.Contains(err.Error(), "--max-ttl") {
-		t.Error(err)
+	if text := of(takt.Connect(ctx, server, takt.TTL(time.Hour))).fails(t, takt.ErrInvalid); !strings.Contains(text, "--max-ttl") {
+		t.Error(text)
 	}
 	of(0, of(takt.Connect(ctx, " "+nobody+" , "+server+",")).must(t).Close()).must(t)
 }

@@ -147,6 +147,7 @@ func (tx *Tx) Fence(l *Lock) {
 }
 
 // FenceToken is Fence for a lock's token or a leader's term, whichever process holds it.
+// The token of an upgrade counts only until the lock is downgraded.
 func (tx *Tx) FenceToken(token uint64) { tx.inner().Fence(token) }
 
 // Release gives back the locks on keys before the commit, or with no keys all those in
