@@ -71,8 +71,8 @@ func post(ctx context.Context, client *http.Client, url string, body []byte) ([]
 type command struct{ line, stdin string }
 
 // against is the row of a takt command and an etcdctl command. Both find a key x.
-func (ours command) against(theirs command) row {
-	return row{must: 1, subject: contender{"takt", ours.withTakt}, peers: []contender{{"etcd", theirs.withEtcdctl}}}
+func (c command) against(theirs command) row {
+	return row{must: 1, subject: contender{"takt", c.withTakt}, peers: []contender{{"etcd", theirs.withEtcdctl}}}
 }
 
 var lockCommands = command{line: "lock x -- true"}.against(command{line: "lock x true"})

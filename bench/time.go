@@ -70,7 +70,7 @@ func clockRow(name, about string, workers int, open func(context.Context, *rig) 
 			return measure(ctx, r, read)
 		}},
 		others: []contender{{"time.Now", func(ctx context.Context, r *rig) (result, error) {
-			return measure(ctx, r, func() (takt.Time, error) { time.Now(); return takt.Time{}, nil })
+			return measure(ctx, r, func() (takt.Time, error) { _ = time.Now().Unix(); return takt.Time{}, nil })
 		}}},
 	}
 }

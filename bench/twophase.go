@@ -33,11 +33,11 @@ const (
 
 var ledgers = [2]string{"debit", "credit"}
 
-// transferer moves 1 from the first database to the second.
-type transferer func(ctx context.Context, worker int, dbs [2]*postgres.DB) error
+// payer moves 1 from the first database to the second.
+type payer func(ctx context.Context, worker int, dbs [2]*postgres.DB) error
 
 func sqlTransferRow(name, about string, workers, conns int, must float64) row {
-	on := func(system string, open func(ctx context.Context, r *rig) (transferer, error)) contender {
+	on := func(system string, open func(ctx context.Context, r *rig) (payer, error)) contender {
 		return contender{system, func(ctx context.Context, r *rig) (result, error) {
 			transfer, err := open(ctx, r)
 			if err != nil {
@@ -46,17 +46,17 @@ func sqlTransferRow(name, about string, workers, conns int, must float64) row {
 			return measureTransfers(ctx, r, workers, transfer)
 		}}
 	}
-	bare := func(atOnce bool) func(context.Context, *rig) (transferer, error) {
-		return func(context.Context, *rig) (transferer, error) { return bareTransfer(atOnce), nil }
+	bare := func(atOnce bool) func(context.Context, *rig) (payer, error) {
+		return func(context.Context, *rig) (payer, error) { return bareTransfer(atOnce), nil }
 	}
 	return row{
 		name: name, about: about, must: must, aim: must,
-		subject: on("takt", func(ctx context.Context, r *rig) (transferer, error) { return taktTransfer(ctx, r, conns) }),
+		subject: on("takt", func(ctx context.Context, r *rig) (payer, error) { return taktTransfer(ctx, r, conns) }),
 		peers:   []contender{on("postgres in turn", bare(false)), on("postgres at once", bare(true))},
 	}
 }
 
-func measureTransfers(ctx context.Context, r *rig, workers int, transfer transferer) (result, error) {
+func measureTransfers(ctx context.Context, r *rig, workers int, transfer payer) (result, error) {
 	dbs := make([][2]*postgres.DB, workers)
 	for side, name := range ledgers {
 		url, err := r.postgresURL(ctx, name)
@@ -91,7 +91,7 @@ func measureTransfers(ctx context.Context, r *rig, workers int, transfer transfe
 	return res, err
 }
 
-func taktTransfer(ctx context.Context, r *rig, conns int) (transferer, error) {
+func taktTransfer(ctx context.Context, r *rig, conns int) (payer, error) {
 	c, err := r.cluster("takt with databases", func() (cluster, error) {
 		var flags []string
 		for _, name := range ledgers {
@@ -118,7 +118,7 @@ func taktTransfer(ctx context.Context, r *rig, conns int) (transferer, error) {
 	}, err
 }
 
-func bareTransfer(atOnce bool) transferer {
+func bareTransfer(atOnce bool) payer {
 	return func(ctx context.Context, worker int, dbs [2]*postgres.DB) (err error) {
 		var conns [2]*pgxpool.Conn
 		for side, db := range dbs {

@@ -48,7 +48,6 @@ func (s *Server) serve(listener net.Listener) *port {
 		grpc.StaticConnWindowSize(api.ConnectionWindow),
 		// An idle connection keeps its read buffer, and there may be tens of thousands.
 		grpc.ReadBufferSize(4<<10),
-		grpc.SharedWriteBuffer(true),
 		grpc.ConnectionTimeout(headerTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

@@ -359,7 +359,7 @@ func faults(w *world) {
 	})
 
 	w.run("max_prepared_transactions = 0", func(w *world) {
-		w.pg.Exec(w, "a", "CHECKPOINT") // or it could not replay its log
+		w.pg.Exec(w, "a", "CHECKPOINT")               // or it could not replay its log
 		w.pg.Restart("--max_prepared_transactions=0") // which also leaves the pools with dead connections
 		w.aborted(w.txn(w.both), "raise max_prepared_transactions")
 		w.want("0 0 0")

@@ -172,7 +172,7 @@ func (w twoDatabases) killAtEveryStep(t *testing.T, victim string) {
 		code := client.Wait()
 		mustCommit := code == 0 || step > proposing
 		mustAbort := code > 0 && code != exitLost || victim == "client" && step < proposing
-		if !(got == "111" && !mustAbort || got == "000" && !mustCommit) {
+		if allowed := got == "111" && !mustAbort || got == "000" && !mustCommit; !allowed {
 			t.Errorf("%s: the client exited with %d, and the databases and the store have %s", name, code, got)
 		}
 		t.Logf("%s: exit %d, %s", name, code, got)

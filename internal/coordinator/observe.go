@@ -117,6 +117,10 @@ func (t *term) leader(c *client, request *api.LeaderRequest) {
 		latest  *api.LeaderReply
 	)
 	wait := request.Wait.AsDuration()
+	if why := t.full(); why != nil && wait > 0 {
+		t.conclude(c, failed(0, why))
+		return
+	}
 	c.abandon = func() {
 		t.unwatch(o)
 		t.alarms.cancel(timeout)

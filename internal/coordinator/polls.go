@@ -149,12 +149,12 @@ func (m *Machine) hurry(op journal.Op) journal.Op {
 	return op
 }
 
-func (p *polls) noteRead(op *journal.Op, result *journal.Result, caughtUp bool) {
+func (s *polls) noteRead(op *journal.Op, result *journal.Result, caughtUp bool) {
 	if op.Kind == journal.Read && result.Err == nil {
-		p.answered = p.begun
+		s.answered = s.begun
 	}
 	if caughtUp {
-		p.finished = p.answered
+		s.finished = s.answered
 	}
 }
 

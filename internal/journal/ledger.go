@@ -66,16 +66,16 @@ const (
 	receipt
 )
 
-func (a fact) less(b fact) bool {
+func (f fact) less(other fact) bool {
 	switch {
-	case a.lease != b.lease:
-		return a.lease < b.lease
-	case a.subject != b.subject:
-		return a.subject < b.subject
-	case a.number != b.number:
-		return a.number < b.number
+	case f.lease != other.lease:
+		return f.lease < other.lease
+	case f.subject != other.subject:
+		return f.subject < other.subject
+	case f.number != other.number:
+		return f.number < other.number
 	}
-	return a.name < b.name
+	return f.name < other.name
 }
 
 // newLedger returns the state of an empty journal.

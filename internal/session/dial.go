@@ -34,7 +34,6 @@ func Dial(addr string, config TLS) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(security),
 		grpc.WithStaticStreamWindowSize(api.StreamWindow),
 		grpc.WithStaticConnWindowSize(api.ConnectionWindow),
-		grpc.WithSharedWriteBuffer(true),
 		grpc.WithDisableRetry(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{

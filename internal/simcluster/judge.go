@@ -114,7 +114,7 @@ func (j *judge) checkExclusion(t *tenure) {
 				continue
 			}
 			holders++
-			if !(t.shared && other.shared) && (t.stake.Limit != other.stake.Limit || holders > t.stake.Limit) {
+			if (!t.shared || !other.shared) && (t.stake.Limit != other.stake.Limit || holders > t.stake.Limit) {
 				j.world.Failf("exclusion: %v and %v both hold %q", other, t, text)
 			}
 		}

@@ -176,7 +176,7 @@ func TestTheShortestRoundTripIsKept(t *testing.T) {
 			delays = delays[1:]
 		}
 	}
-	w.Run(time.Second)
+	advance(w, time.Second)
 	if rounds := slices.Collect(f.Rounds.Drain); len(rounds) != 1 || rounds[0].Peers[0].RoundTrip != 2*ms {
 		t.Fatalf("got %+v", rounds)
 	}
@@ -197,7 +197,7 @@ func TestLiarsAreNamedAndASplitAgreesOnNothing(t *testing.T) {
 			ids = append(ids, addSource(w, &Source{Offset: epoch + lie}))
 		}
 		f, _ := addFollower(w, Config{}, ids...)
-		w.Run(time.Second)
+		advance(w, time.Second)
 		r := slices.Collect(f.Rounds.Drain)[0]
 		if !slices.EqualFunc(r.Peers, c.want, func(p Peer, v Verdict) bool { return p.Verdict == v }) || r.Agreed != (c.want[0] == Agrees) {
 			t.Errorf("%v: got %+v", c.lies, r)
@@ -210,7 +210,7 @@ func TestSilenceWidensTheIntervalAndThenItIsStale(t *testing.T) {
 	source := addSource(w, &Source{Offset: epoch})
 	f, id := addFollower(w, Config{}, source)
 	w.Drift(id, 150)
-	read := func(after time.Duration) Reading { w.Run(after); return f.Clock.Read(w.Env(id).Now()) }
+	read := func(after time.Duration) Reading { advance(w, after); return f.Clock.Read(w.Env(id).Now()) }
 	fresh := read(time.Minute)
 	w.Crash(source)
 	wider, stale := read(5*time.Second), read(time.Hour)
@@ -259,7 +259,7 @@ func TestKissesOfDeathAreObeyed(t *testing.T) {
 		w := sim.New[Message](1, sim.Network{})
 		r := &refuser{reason: reason}
 		addFollower(w, Config{Period: period, Burst: 4}, w.Add("source", func(Env) protocol.Machine[Message] { return r }))
-		w.Run(2 * time.Hour)
+		advance(w, 2 * time.Hour)
 		return r.asked
 	}
 	if at := asked(Denied); len(at) != 1 {
@@ -287,9 +287,9 @@ func TestBuildTimestamps(t *testing.T) {
 		}
 		compiler, _ := addFollower(w, Config{Start: 2044 * time.Second, InUse: true}, server)
 		editor, _ := addFollower(w, Config{Start: 2042 * time.Second, InUse: true}, server)
-		w.Run(100 * time.Second)
+		advance(w, 100 * time.Second)
 		object = compiler.Clock.Read(w.Now()).Time
-		w.Run(time.Second)
+		advance(w, time.Second)
 		return object.Round(time.Second) / time.Second, editor.Clock.Read(w.Now()).Time.Round(time.Second) / time.Second
 	}
 	if object, source := stamps(false); object != 2144 || source != 2143 {
@@ -313,7 +313,7 @@ func TestSyncPeriodKeepsOppositeDriftsWithinTheLimit(t *testing.T) {
 	every(w, 10*ms, func() {
 		worst = max(worst, fast.Clock.Read(w.Env(a).Now()).Time-slow.Clock.Read(w.Env(b).Now()).Time)
 	})
-	w.Run(time.Minute)
+	advance(w, time.Minute)
 	if c.Period != 25*time.Second || worst.Round(ms/10) != limit {
 		t.Fatalf("every %v, the clocks parted by %v", c.Period, worst)
 	}
@@ -328,9 +328,16 @@ func TestSourcesCanChange(t *testing.T) {
 		wait, offset time.Duration
 	}{{old, 10 * ms, epoch}, {next, 3 * time.Second, epoch + time.Hour}} {
 		w.Do(id, 0, func(env Env) { f.SetSources(env, []protocol.ID{step.source, step.source}) })
-		w.Run(step.wait)
+		advance(w, step.wait)
 		if r := f.Clock.Read(w.Now()); r.Stale || !r.Contains(step.offset+w.Now()) {
 			t.Errorf("%v after a change to source %d: %+v", step.wait, step.source, r)
 		}
+	}
+}
+
+// advance runs a world in which no violation is expected.
+func advance(w interface{ Run(time.Duration) error }, d time.Duration) {
+	if err := w.Run(d); err != nil {
+		panic(err)
 	}
 }

@@ -148,7 +148,7 @@ func TestGroupOnAQuietNetworkIsQuickAndTight(t *testing.T) {
 				w.Drift(id, drift(w))
 			}
 			for _, wait := range []time.Duration{500 * ms, 10 * time.Minute} {
-				w.Run(wait)
+				advance(w, wait)
 				for _, id := range g.ids {
 					r := g.read(id)
 					if r.Stale || r.Bound() > 8*ms || (r.Time-g.read(0).Time).Abs() > 2*ms || (r.Time-epoch-w.Now()).Abs() > 400*ms {
@@ -168,7 +168,7 @@ func TestANewcomerJoinsTheGroupsTimeWithoutMovingIt(t *testing.T) {
 		g := newGroup(w, method, Config{}, epoch, epoch, epoch+900*ms)
 		w.Crash(2)
 		w.After(30*time.Second, func() { w.Restart(2) })
-		w.Run(40 * time.Second)
+		advance(w, 40 * time.Second)
 		for _, id := range g.ids {
 			if r := g.read(id); r.Stale || (r.Time-epoch-w.Now()).Abs() > ms {
 				t.Errorf("member %d is %v out; stale %v", id, r.Time-epoch-w.Now(), r.Stale)
@@ -181,10 +181,10 @@ func TestAMinorityGoesStale(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, method string) {
 		w := sim.New[Message](1, sim.Network{MaxDelay: ms})
 		g := newGroup(w, method, Config{}, epoch, epoch, epoch)
-		w.Run(5 * time.Second)
+		advance(w, 5 * time.Second)
 		w.Partition(0)
 		g.lead(1, true)
-		w.Run(time.Minute)
+		advance(w, time.Minute)
 		if !g.read(0).Stale || g.read(1).Stale || g.read(2).Stale {
 			t.Fatalf("stale: %v %v %v", g.read(0).Stale, g.read(1).Stale, g.read(2).Stale)
 		}
@@ -209,7 +209,7 @@ func corrections(t *testing.T, method string, c Config, starts ...time.Duration)
 			last[id] = now
 		}
 	})
-	w.Run(20 * time.Hour)
+	advance(w, 20 * time.Hour)
 	rounds := slices.Collect(g.members[0].Rounds.Drain)
 	for _, p := range rounds[slices.IndexFunc(rounds, func(r Round) bool { return r.Agreed })].Peers {
 		minutes = append(minutes, int(p.Correction/time.Minute))
