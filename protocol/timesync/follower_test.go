@@ -259,7 +259,7 @@ func TestKissesOfDeathAreObeyed(t *testing.T) {
 		w := sim.New[Message](1, sim.Network{})
 		r := &refuser{reason: reason}
 		addFollower(w, Config{Period: period, Burst: 4}, w.Add("source", func(Env) protocol.Machine[Message] { return r }))
-		advance(w, 2 * time.Hour)
+		advance(w, 2*time.Hour)
 		return r.asked
 	}
 	if at := asked(Denied); len(at) != 1 {
@@ -287,7 +287,7 @@ func TestBuildTimestamps(t *testing.T) {
 		}
 		compiler, _ := addFollower(w, Config{Start: 2044 * time.Second, InUse: true}, server)
 		editor, _ := addFollower(w, Config{Start: 2042 * time.Second, InUse: true}, server)
-		advance(w, 100 * time.Second)
+		advance(w, 100*time.Second)
 		object = compiler.Clock.Read(w.Now()).Time
 		advance(w, time.Second)
 		return object.Round(time.Second) / time.Second, editor.Clock.Read(w.Now()).Time.Round(time.Second) / time.Second

@@ -168,7 +168,7 @@ func TestANewcomerJoinsTheGroupsTimeWithoutMovingIt(t *testing.T) {
 		g := newGroup(w, method, Config{}, epoch, epoch, epoch+900*ms)
 		w.Crash(2)
 		w.After(30*time.Second, func() { w.Restart(2) })
-		advance(w, 40 * time.Second)
+		advance(w, 40*time.Second)
 		for _, id := range g.ids {
 			if r := g.read(id); r.Stale || (r.Time-epoch-w.Now()).Abs() > ms {
 				t.Errorf("member %d is %v out; stale %v", id, r.Time-epoch-w.Now(), r.Stale)
@@ -181,7 +181,7 @@ func TestAMinorityGoesStale(t *testing.T) {
 	forBothMethods(t, func(t *testing.T, method string) {
 		w := sim.New[Message](1, sim.Network{MaxDelay: ms})
 		g := newGroup(w, method, Config{}, epoch, epoch, epoch)
-		advance(w, 5 * time.Second)
+		advance(w, 5*time.Second)
 		w.Partition(0)
 		g.lead(1, true)
 		advance(w, time.Minute)
@@ -209,7 +209,7 @@ func corrections(t *testing.T, method string, c Config, starts ...time.Duration)
 			last[id] = now
 		}
 	})
-	advance(w, 20 * time.Hour)
+	advance(w, 20*time.Hour)
 	rounds := slices.Collect(g.members[0].Rounds.Drain)
 	for _, p := range rounds[slices.IndexFunc(rounds, func(r Round) bool { return r.Agreed })].Peers {
 		minutes = append(minutes, int(p.Correction/time.Minute))
