@@ -27,7 +27,7 @@ var scaleSuite = suite{
 	note: `Each client has its own connections and a default lease, and holds 100 locks with unrelated names. The coordinator is then
 killed. Memory is the peak resident size of any server, before or after. Recovery lasts until the successor knows every holder
 again. The row fails if any lock is lost by a lease later.`,
-	rows: []row{scaleRow(1000), scaleRow(10000)},
+	rows: []row{scaleRow(1000), scaleRow(5000), scaleRow(10000)},
 }
 
 const locksEach, crowdSize = 100, 1000
