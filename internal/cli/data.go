@@ -144,7 +144,7 @@ func newPut() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "put KEY VALUE",
 		Short: "Give a key a value",
-		Long:  "Give a key a value, and return once that is durable. Write -- before a VALUE that starts with --.",
+		Long:  "Give a key a value, and return once that is durable. Write -- before a VALUE that starts with a dash and is no number.",
 		Example: `  takt put config/colour blue
   takt put --store images --stdin logo < logo.png
   takt lock report -- sh -c 'takt put --fence $TAKT_TOKEN report/last "$(date)"'`,
@@ -160,6 +160,8 @@ func newPut() *cobra.Command {
 		}
 		var value []byte
 		switch {
+		case cmd.Flags().Changed("help"):
+			return cmd.Help()
 		case *stdin && len(args) == 1:
 			if value, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), txn.MaxValueBytes+1)); err != nil {
 				return exitWith(exitInput, err)
@@ -181,7 +183,7 @@ func newPut() *cobra.Command {
 // pflag, it takes a negative number for an argument.
 func flagsAround(cmd *cobra.Command, args []string) (kept []string, err error) {
 	for flags := cmd.Flags(); len(args) > 0 && flags.ArgsLenAtDash() != 0; {
-		if !strings.HasPrefix(args[0], "--") {
+		if args[0] == "-" || !strings.HasPrefix(args[0], "-") || negative(args[0]) {
 			kept, args = append(kept, args[0]), args[1:]
 			continue
 		}

@@ -65,11 +65,12 @@ func isCommit(e *api.Entry) bool { return e.GetCommit() != nil }
 
 func TestADeposedCoordinatorServesNoStaleRead(t *testing.T) {
 	s := begin(t)
-	stale := s.client("stale", time.Minute)
+	stale, writer := s.client("stale", time.Minute), s.client("writer", time.Minute)
 	s.isolate(stale, s.s2, s.s3)
+	s.isolate(writer, s.s1)
 	s.Separate(s.s1.ID, s.Engine.ID)
 	s.takeOver(s.s2)
-	s.expect(s.outcome(s.txn(s.client("writer", time.Minute), appendDot)) == nil, "the write commits")
+	s.expect(s.outcome(s.txn(writer, appendDot)) == nil, "the write commits")
 	var value string
 	read := s.txn(stale, reading("k", &value))
 	s.run(3 * second)
