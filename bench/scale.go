@@ -109,7 +109,8 @@ func (r *rig) startCrowd(servers cluster) (c crowd, err error) {
 	if err != nil {
 		return c, err
 	}
-	cmd := exec.Command(self, "crowd", strings.Join(servers.addrs, ","))
+	// Real clients would not be on the servers' processors.
+	cmd := exec.Command("nice", self, "crowd", strings.Join(servers.addrs, ","))
 	if c.in, err = cmd.StdinPipe(); err != nil {
 		return c, err
 	}

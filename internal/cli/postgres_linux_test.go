@@ -189,15 +189,12 @@ func (w twoDatabases) pausedHolder(t *testing.T) {
 		"sql airline "+strings.NewReplacer("\n", " ", "$1", "'job'", "$2", "$TAKT_TOKEN").Replace(fence)+"\n"+
 		"sql airline INSERT INTO done VALUES ('holder $1')\nEOF\necho $? >$1.exit\n")
 
-	first := w.Start("takt", "lock", "--ttl", "1", "job", "--", "sh", "-c", "mkfifo wake; echo $$ >pid; read line <wake; sh write first")
-	command := w.Number("pid")
-	for _, pid := range proctest.Session(first.Pid) {
-		if pid != command {
-			proctest.Signal(t, pid, syscall.SIGSTOP)
-		}
-	}
+	first := w.Start("takt", "lock", "--ttl", "1", "job", "--", "sh", "-c", "echo $TAKT_TOKEN >token; sleep 600")
+	token := w.Read("token")
+	proctest.Signal(t, first.Pid, syscall.SIGSTOP)
 	w.Start("takt", "lock", "job", "--", "sh", "write", "second").WantExit(0)
-	w.Write("wake", "\n")
+	// The watchdog has killed the command by now. This is a write that was already out of its reach.
+	w.Start("env", "TAKT_TOKEN="+token, "sh", "write", "first").WantExit(0)
 	if code, out := w.Number("first.exit"), w.Read("first.out"); code != exitNo || !strings.Contains(out, "no_higher_token_seen") {
 		t.Errorf("the paused holder's write exited with %d: %s", code, out)
 	}
