@@ -262,7 +262,6 @@ type Request struct {
 	//	*Request_Changes
 	//	*Request_Sites
 	//	*Request_FinishBranch
-	//	*Request_Finished
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -573,15 +572,6 @@ func (x *Request) GetFinishBranch() *FinishBranchRequest {
 	return nil
 }
 
-func (x *Request) GetFinished() *Proposal {
-	if x != nil {
-		if x, ok := x.Kind.(*Request_Finished); ok {
-			return x.Finished
-		}
-	}
-	return nil
-}
-
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -706,11 +696,6 @@ type Request_FinishBranch struct {
 	FinishBranch *FinishBranchRequest `protobuf:"bytes,62,opt,name=finish_branch,json=finishBranch,proto3,oneof"`
 }
 
-type Request_Finished struct {
-	// On a stream, with no reply: every branch of this commit has been finished.
-	Finished *Proposal `protobuf:"bytes,63,opt,name=finished,proto3,oneof"`
-}
-
 func (*Request_Acquire) isRequest_Kind() {}
 
 func (*Request_Release) isRequest_Kind() {}
@@ -768,8 +753,6 @@ func (*Request_Changes) isRequest_Kind() {}
 func (*Request_Sites) isRequest_Kind() {}
 
 func (*Request_FinishBranch) isRequest_Kind() {}
-
-func (*Request_Finished) isRequest_Kind() {}
 
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2213,7 +2196,7 @@ const file_session_proto_rawDesc = "" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xf0\v\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xbf\v\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -2248,8 +2231,7 @@ const file_session_proto_rawDesc = "" +
 	"\x03txn\x18\v \x01(\v2\x13.takt.v1.TxnRequestH\x00R\x03txn\x123\n" +
 	"\achanges\x18\f \x01(\v2\x17.takt.v1.ChangesRequestH\x00R\achanges\x12-\n" +
 	"\x05sites\x18< \x01(\v2\x15.takt.v1.SitesRequestH\x00R\x05sites\x12C\n" +
-	"\rfinish_branch\x18> \x01(\v2\x1c.takt.v1.FinishBranchRequestH\x00R\ffinishBranch\x12/\n" +
-	"\bfinished\x18? \x01(\v2\x11.takt.v1.ProposalH\x00R\bfinishedB\x06\n" +
+	"\rfinish_branch\x18> \x01(\v2\x1c.takt.v1.FinishBranchRequestH\x00R\ffinishBranchB\x06\n" +
 	"\x04kind\"\xe7\a\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12,\n" +
@@ -2426,20 +2408,19 @@ var file_session_proto_goTypes = []any{
 	(*ChangesRequest)(nil),      // 31: takt.v1.ChangesRequest
 	(*SitesRequest)(nil),        // 32: takt.v1.SitesRequest
 	(*FinishBranchRequest)(nil), // 33: takt.v1.FinishBranchRequest
-	(*Proposal)(nil),            // 34: takt.v1.Proposal
-	(*Changes)(nil),             // 35: takt.v1.Changes
-	(*LocksReply)(nil),          // 36: takt.v1.LocksReply
-	(*EvictReply)(nil),          // 37: takt.v1.EvictReply
-	(*LeaderReply)(nil),         // 38: takt.v1.LeaderReply
-	(*StatusReply)(nil),         // 39: takt.v1.StatusReply
-	(*StoreInfo)(nil),           // 40: takt.v1.StoreInfo
-	(*StoresReply)(nil),         // 41: takt.v1.StoresReply
-	(*SitesReply)(nil),          // 42: takt.v1.SitesReply
-	(*SiteInfo)(nil),            // 43: takt.v1.SiteInfo
-	(*FinishBranchReply)(nil),   // 44: takt.v1.FinishBranchReply
-	(*Cell)(nil),                // 45: takt.v1.Cell
-	(Space)(0),                  // 46: takt.v1.Space
-	(*Party)(nil),               // 47: takt.v1.Party
+	(*Changes)(nil),             // 34: takt.v1.Changes
+	(*LocksReply)(nil),          // 35: takt.v1.LocksReply
+	(*EvictReply)(nil),          // 36: takt.v1.EvictReply
+	(*LeaderReply)(nil),         // 37: takt.v1.LeaderReply
+	(*StatusReply)(nil),         // 38: takt.v1.StatusReply
+	(*StoreInfo)(nil),           // 39: takt.v1.StoreInfo
+	(*StoresReply)(nil),         // 40: takt.v1.StoresReply
+	(*SitesReply)(nil),          // 41: takt.v1.SitesReply
+	(*SiteInfo)(nil),            // 42: takt.v1.SiteInfo
+	(*FinishBranchReply)(nil),   // 43: takt.v1.FinishBranchReply
+	(*Cell)(nil),                // 44: takt.v1.Cell
+	(Space)(0),                  // 45: takt.v1.Space
+	(*Party)(nil),               // 46: takt.v1.Party
 }
 var file_session_proto_depIdxs = []int32{
 	3,  // 0: takt.v1.Requests.batch:type_name -> takt.v1.Request
@@ -2471,43 +2452,42 @@ var file_session_proto_depIdxs = []int32{
 	31, // 26: takt.v1.Request.changes:type_name -> takt.v1.ChangesRequest
 	32, // 27: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
 	33, // 28: takt.v1.Request.finish_branch:type_name -> takt.v1.FinishBranchRequest
-	34, // 29: takt.v1.Request.finished:type_name -> takt.v1.Proposal
-	11, // 30: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	12, // 31: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	15, // 32: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	13, // 33: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	14, // 34: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	7,  // 35: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	15, // 36: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	17, // 37: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 38: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	5,  // 39: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
-	6,  // 40: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
-	35, // 41: takt.v1.Reply.changes:type_name -> takt.v1.Changes
-	36, // 42: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	37, // 43: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	38, // 44: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	39, // 45: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	40, // 46: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
-	41, // 47: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
-	42, // 48: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
-	43, // 49: takt.v1.Reply.branches:type_name -> takt.v1.SiteInfo
-	44, // 50: takt.v1.Reply.finish_branch:type_name -> takt.v1.FinishBranchReply
-	15, // 51: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
-	45, // 52: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
-	9,  // 53: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	46, // 54: takt.v1.Stake.space:type_name -> takt.v1.Space
-	15, // 55: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 56: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	46, // 57: takt.v1.Observe.space:type_name -> takt.v1.Space
-	47, // 58: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	9,  // 59: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	10, // 60: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	11, // 29: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	12, // 30: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	15, // 31: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	13, // 32: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	14, // 33: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	7,  // 34: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	15, // 35: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	17, // 36: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 37: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	5,  // 38: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
+	6,  // 39: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
+	34, // 40: takt.v1.Reply.changes:type_name -> takt.v1.Changes
+	35, // 41: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	36, // 42: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	37, // 43: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	38, // 44: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	39, // 45: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
+	40, // 46: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
+	41, // 47: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	42, // 48: takt.v1.Reply.branches:type_name -> takt.v1.SiteInfo
+	43, // 49: takt.v1.Reply.finish_branch:type_name -> takt.v1.FinishBranchReply
+	15, // 50: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
+	44, // 51: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
+	9,  // 52: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	45, // 53: takt.v1.Stake.space:type_name -> takt.v1.Space
+	15, // 54: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 55: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	45, // 56: takt.v1.Observe.space:type_name -> takt.v1.Space
+	46, // 57: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	9,  // 58: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	10, // 59: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -2550,7 +2530,6 @@ func file_session_proto_init() {
 		(*Request_Changes)(nil),
 		(*Request_Sites)(nil),
 		(*Request_FinishBranch)(nil),
-		(*Request_Finished)(nil),
 	}
 	file_session_proto_msgTypes[3].OneofWrappers = []any{
 		(*Reply_Granted)(nil),

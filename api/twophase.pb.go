@@ -439,9 +439,11 @@ type Proposal struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Era   *Era                   `protobuf:"bytes,1,opt,name=era,proto3" json:"era,omitempty"`
 	// Its hash is the client in the transaction's name.
-	Secret        uint64   `protobuf:"fixed64,2,opt,name=secret,proto3" json:"secret,omitempty"`
-	Serial        uint64   `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
-	Sites         []string `protobuf:"bytes,4,rep,name=sites,proto3" json:"sites,omitempty"`
+	Secret uint64   `protobuf:"fixed64,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	Serial uint64   `protobuf:"varint,3,opt,name=serial,proto3" json:"serial,omitempty"`
+	Sites  []string `protobuf:"bytes,4,rep,name=sites,proto3" json:"sites,omitempty"`
+	// Earlier commits whose branches have all been finished, so they can be forgotten.
+	Finished      []*Proposal `protobuf:"bytes,5,rep,name=finished,proto3" json:"finished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -500,6 +502,13 @@ func (x *Proposal) GetSerial() uint64 {
 func (x *Proposal) GetSites() []string {
 	if x != nil {
 		return x.Sites
+	}
+	return nil
+}
+
+func (x *Proposal) GetFinished() []*Proposal {
+	if x != nil {
+		return x.Finished
 	}
 	return nil
 }
@@ -696,12 +705,13 @@ const file_twophase_proto_rawDesc = "" +
 	"\bDecision\x12\"\n" +
 	"\x03txn\x18\x01 \x01(\v2\x10.takt.v1.TxnNameR\x03txn\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\bR\x06commit\x12\x14\n" +
-	"\x05sites\x18\x03 \x03(\tR\x05sites\"p\n" +
+	"\x05sites\x18\x03 \x03(\tR\x05sites\"\x9f\x01\n" +
 	"\bProposal\x12\x1e\n" +
 	"\x03era\x18\x01 \x01(\v2\f.takt.v1.EraR\x03era\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\x06R\x06secret\x12\x16\n" +
 	"\x06serial\x18\x03 \x01(\x04R\x06serial\x12\x14\n" +
-	"\x05sites\x18\x04 \x03(\tR\x05sites\")\n" +
+	"\x05sites\x18\x04 \x03(\tR\x05sites\x12-\n" +
+	"\bfinished\x18\x05 \x03(\v2\x11.takt.v1.ProposalR\bfinished\")\n" +
 	"\x0fBranchesRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"q\n" +
 	"\x13FinishBranchRequest\x12\x12\n" +
@@ -747,11 +757,12 @@ var file_twophase_proto_depIdxs = []int32{
 	11, // 3: takt.v1.InDoubt.age:type_name -> google.protobuf.Duration
 	5,  // 4: takt.v1.Decision.txn:type_name -> takt.v1.TxnName
 	2,  // 5: takt.v1.Proposal.era:type_name -> takt.v1.Era
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	7,  // 6: takt.v1.Proposal.finished:type_name -> takt.v1.Proposal
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_twophase_proto_init() }

@@ -106,9 +106,7 @@ func (b *branch) Commit(ctx context.Context) error {
 }
 
 func (b *branch) Prepare(ctx context.Context, name string) error {
-	// Only the role that prepares a transaction may finish it, so a SET ROLE is
-	// undone first, after the deferred triggers have run under it.
-	err := b.run(ctx, "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL ROLE "+pgx.Identifier{b.site.Role}.Sanitize()+"; PREPARE TRANSACTION "+literal(name))
+	err := b.run(ctx, "PREPARE TRANSACTION "+literal(name))
 	if hint := serverError(err).Hint; strings.Contains(hint, "max_prepared_transactions") {
 		return fmt.Errorf("%w: raise max_prepared_transactions to max_connections in postgresql.conf, and restart PostgreSQL", err)
 	}
@@ -145,5 +143,5 @@ func (b *branch) Close(ctx context.Context) {
 
 // literal quotes a name, which these statements cannot take as a parameter.
 func literal(name string) string {
-	return "E'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(name) + "'"
+	return "E'" + strings.ReplaceAll(strings.ReplaceAll(name, `\`, `\\`), `'`, `''`) + "'"
 }

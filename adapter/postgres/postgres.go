@@ -149,12 +149,13 @@ func (db *DB) acquire(ctx context.Context, timeout time.Duration) (*pgxpool.Conn
 
 // SQLSTATE codes.
 const (
-	checkViolation       = "23514"
-	serializationFailure = "40001"
-	deadlockDetected     = "40P01"
-	undefinedTable       = "42P01"
-	undefinedObject      = "42704"
-	lockNotAvailable     = "55P03"
+	checkViolation        = "23514"
+	serializationFailure  = "40001"
+	deadlockDetected      = "40P01"
+	insufficientPrivilege = "42501"
+	undefinedTable        = "42P01"
+	undefinedObject       = "42704"
+	lockNotAvailable      = "55P03"
 )
 
 // Conflict implements [takt.Participant].

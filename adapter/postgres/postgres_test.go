@@ -105,6 +105,10 @@ func ordinaryUse(w *world) {
 			return errors.Join(err, w.both(tx))
 		}))
 		w.want("1 1 0")
+		var role string
+		if w.must(w.a.Pool().QueryRow(w.Context(), "SELECT current_user").Scan(&role)); role != "app" {
+			w.Errorf("the connection is left with the role %s", role)
+		}
 	})
 }
 

@@ -19,7 +19,7 @@ func siteOf(ctx context.Context, conn *pgx.Conn) (site takt.Site, err error) {
 		return site, nil
 	}
 	err = conn.QueryRow(ctx, `
-		SELECT 'postgres:' || system_identifier || ':' || oid, 'database ' || datname, current_user
+		SELECT 'postgres:' || system_identifier || ':' || oid, 'database ' || datname, session_user
 		FROM pg_catalog.pg_control_system(), pg_catalog.pg_database WHERE datname = current_database()`,
 	).Scan(&site.ID, &site.Name, &site.Role)
 	if err == nil {
@@ -44,7 +44,7 @@ func (db *DB) InDoubt(ctx context.Context, prefix string) (site, role string, na
 	var standby bool
 	err = conn.QueryRow(ctx, `
 		SELECT pg_catalog.pg_is_in_recovery(),
-			(SELECT CASE WHEN rolsuper THEN '' ELSE rolname::text END FROM pg_catalog.pg_roles WHERE rolname = current_user),
+			(SELECT CASE WHEN rolsuper THEN '' ELSE session_user::text END FROM pg_catalog.pg_roles WHERE rolname = current_user),
 			ARRAY(SELECT gid FROM pg_catalog.pg_prepared_xacts WHERE database = current_database() AND starts_with(gid, $1))`,
 		prefix).Scan(&standby, &role, &names)
 	if standby {
@@ -76,9 +76,30 @@ func finish(ctx context.Context, conn *pgx.Conn, name string, commit bool) error
 	if commit {
 		verb = "COMMIT"
 	}
-	_, err := conn.Exec(ctx, verb+" PREPARED "+literal(name))
+	statement := verb + " PREPARED " + literal(name)
+	_, err := conn.Exec(ctx, statement)
+	if serverError(err).Code == insufficientPrivilege {
+		err = asOwner(ctx, conn, name, statement)
+	}
 	if serverError(err).Code == undefinedObject {
 		return nil // finished by another, or by a try whose reply was lost
+	}
+	return err
+}
+
+// asOwner finishes a transaction that used SET ROLE, as only that role may.
+func asOwner(ctx context.Context, conn *pgx.Conn, name, statement string) error {
+	var owner, self string
+	err := conn.QueryRow(ctx, "SELECT owner, current_user FROM pg_catalog.pg_prepared_xacts WHERE gid = $1", name).Scan(&owner, &self)
+	if err == nil {
+		_, err = conn.Exec(ctx, "SET ROLE "+pgx.Identifier{owner}.Sanitize())
+	}
+	if err != nil {
+		return err
+	}
+	_, err = conn.Exec(ctx, statement)
+	if _, failure := conn.Exec(ctx, "SET ROLE "+pgx.Identifier{self}.Sanitize()); failure != nil {
+		_ = conn.Close(ctx) // the pool must not lend it out in that role
 	}
 	return err
 }

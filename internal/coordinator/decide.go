@@ -60,18 +60,18 @@ func (t *term) mayDecide(a *attempt) error {
 }
 
 // decide must come straight after the commit's entries.
-func (t *term) decide(p *api.Proposal) {
-	if p != nil {
-		t.decider.Decide(decisionOf(&api.Decision{Txn: txnProto(proposed(p)), Commit: true, Sites: p.Sites}))
-		t.journalDecisions()
+func (t *term) decide(a *attempt) {
+	p := a.request.Proposal
+	if p == nil {
+		return
 	}
-}
-
-// finished lets a commit be forgotten, since all its branches have it.
-func (t *term) finished(p *api.Proposal) {
-	if name := proposed(p); t.decider.Ledger().Outcome(name) == twophase.Committed {
-		t.tellDecider(0, twophase.Done{Txn: name})
+	for _, earlier := range p.Finished {
+		if name := proposed(earlier); t.decider.Ledger().Outcome(name) == twophase.Committed {
+			t.decider.Receive(deciderEnv{t}, 0, twophase.Done{Txn: name})
+		}
 	}
+	t.decider.Decide(decisionOf(&api.Decision{Txn: txnProto(proposed(p)), Commit: true, Sites: p.Sites}))
+	t.journalDecisions()
 }
 
 func (t *term) commitAttempt(a *attempt) ([]txn.Write, error) {

@@ -106,8 +106,6 @@ func (t *term) onStream(c *client, request *api.Request) {
 		t.changes(asker{c, request.Id}, kind.Changes)
 	case *api.Request_Sites, *api.Request_FinishBranch:
 		t.onTwoPhase(asker{c, request.Id}, request)
-	case *api.Request_Finished:
-		t.finished(kind.Finished)
 	case *api.Request_Downgrade:
 		t.downgrade(l.requests[request.Id])
 	case *api.Request_Renew:

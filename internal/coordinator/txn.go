@@ -267,13 +267,13 @@ func (t *term) finishTxn(a *attempt) error {
 		return err
 	}
 	if len(writes) == 0 {
-		t.decide(request.Proposal)
+		t.decide(a)
 		a.reply.Position = t.log.Ledger.Data.Position
 		t.answerTxn(a, t.log.WhenConfirmed) // a successor may have changed what it read
 		return nil
 	}
 	position := t.log.AppendCommit(writes, a.lease.id(), request.Receipt)
-	t.decide(request.Proposal)
+	t.decide(a)
 	if a.lease == nil && request.Receipt != nil {
 		t.keepReceipt(request.Receipt.Slot)
 	}

@@ -34,9 +34,10 @@ type Client struct {
 	position atomic.Uint64
 	sites    atomic.Pointer[heardSites]
 
-	mu    sync.Mutex
-	slots uint64
-	free  []uint64
+	mu       sync.Mutex
+	slots    uint64
+	free     []uint64
+	finished []*api.Proposal
 }
 
 // NewClient returns a client whose slots and attempts are numbered from base. That is

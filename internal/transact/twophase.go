@@ -92,12 +92,27 @@ func (c *committer) name(writers []Site) error {
 	}
 	var secret [8]byte
 	_, _ = crand.Read(secret[:]) // it never fails
-	c.proposal = &api.Proposal{Era: era, Secret: binary.BigEndian.Uint64(secret[:]), Serial: c.attempt.id}
+	c.proposal = &api.Proposal{Era: era, Secret: binary.BigEndian.Uint64(secret[:]), Serial: c.attempt.id, Finished: c.attempt.takeFinished()}
 	c.plan.Txn = twophase.Txn{Era: era.GetNumber(), Client: c.proposal.Client(), Serial: c.proposal.Serial}
 	for _, site := range writers {
 		c.proposal.Sites = append(c.proposal.Sites, site.ID)
 	}
 	return nil
+}
+
+// noteFinished keeps word of a finished commit for the next proposal to carry, which saves
+// a message. If there is none, the coordinator finds out by its sweeps.
+func (c *Client) noteFinished(p *api.Proposal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finished = append(c.finished, p)
+}
+
+func (c *Client) takeFinished() (finished []*api.Proposal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	finished, c.finished = c.finished, nil
+	return finished
 }
 
 // run returns nil if the transaction has committed.
@@ -161,7 +176,7 @@ func (c *committer) Send(to protocol.ID, m twophase.Message) {
 	switch _, done := m.(twophase.Done); {
 	case done:
 		if c.proposal != nil {
-			c.attempt.link.Tell(c.ctx, &api.Request{Kind: &api.Request_Finished{Finished: c.proposal}})
+			c.attempt.noteFinished(&api.Proposal{Era: c.proposal.Era, Secret: c.proposal.Secret, Serial: c.proposal.Serial})
 		}
 	case p.busy == nil:
 		p.busy = m
