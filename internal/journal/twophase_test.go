@@ -16,7 +16,7 @@ func successors(t *testing.T, w *Writer) func(yield func(*Writer) bool) {
 		var records []*api.Record
 		for len(w.pending) > 0 {
 			records = append(records, w.seal().Record)
-			ledger := NewLedger()
+			ledger := newLedger()
 			for _, record := range records {
 				if err := ledger.applyRecord(record); err != nil {
 					t.Fatal(err)
@@ -38,7 +38,7 @@ func largeWrites(n int) (writes []txn.Write) {
 
 func TestDecisionLandsWithItsCommit(t *testing.T) {
 	for n := 1; n <= 4; n++ { // some of these end a record
-		w := newWriter(1, NewLedger())
+		w := newWriter(1, newLedger())
 		w.AppendCommit(largeWrites(n), 0, nil)
 		w.Append(&api.Entry{Kind: &api.Entry_Decision{Decision: &api.Decision{Commit: true}}})
 		for next := range successors(t, w) {
@@ -52,7 +52,7 @@ func TestDecisionLandsWithItsCommit(t *testing.T) {
 
 func TestBranchIsWholeOrAbsent(t *testing.T) {
 	footprint := txn.Footprint{Reads: []txn.Read{{Store: txn.DefaultStore, Span: txn.Prefix("p")}}, Writes: largeWrites(4)}
-	w := newWriter(1, NewLedger())
+	w := newWriter(1, newLedger())
 	w.AppendPrepared("branch", "owner", footprint)
 	w.AppendCommit(footprint.Writes, 0, nil)
 	w.Append(&api.Entry{Kind: &api.Entry_BranchEnd{BranchEnd: "branch"}})
