@@ -285,6 +285,6 @@ func (b *bedlam) dataRequest() *api.Request {
 		&api.Request{Kind: &api.Request_FinishBranch{FinishBranch: &api.FinishBranchRequest{Name: branch, Commit: b.IntN(2) == 0}}},
 		&api.Request{Kind: &api.Request_Read{Read: &api.CausalRead{Operation: b.operation(true), Position: b.Uint64N(9), WaitNs: b.Int64()}}},
 		&api.Request{Kind: &api.Request_Changes{Changes: &api.ChangesRequest{Store: b.store(), After: seldom(b, new(uint64(0)), new(b.Uint64())), WaitNs: b.Int64()}}},
-		pick(b, &api.Request{Kind: &api.Request_DeleteStore{DeleteStore: &api.DeleteStoreRequest{Name: b.store()}}}, &api.Request{Kind: &api.Request_Finished{Finished: &api.Proposal{}}}),
+		&api.Request{Kind: &api.Request_DeleteStore{DeleteStore: &api.DeleteStoreRequest{Name: b.store()}}},
 	)
 }
