@@ -90,13 +90,18 @@ func (e *Embedded) startEtcd() error {
 	if err := e.readSeed(); err != nil {
 		return plain{err}
 	}
-	config := e.etcdConfig()
-	if err := e.joinIfExpected(config); err != nil {
-		return plain{err}
+	for tries := 5; ; tries-- {
+		config := e.etcdConfig()
+		if err := e.joinIfExpected(config); err != nil {
+			return plain{err}
+		}
+		var err error
+		e.etcd, err = embed.StartEtcd(config)
+		// A join fails so, and leaves nothing behind, if another member is added just then.
+		if err == nil || tries == 1 || !strings.Contains(err.Error(), "error validating peerURLs") {
+			return err
+		}
 	}
-	var err error
-	e.etcd, err = embed.StartEtcd(config)
-	return err
 }
 
 // plain marks an error that needs no explaining.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -108,7 +109,18 @@ func (d *Dir) command(args []string) *Process {
 	return &Process{t: d.t, cmd: cmd, exited: make(chan struct{})}
 }
 
+// hearSignals keeps children from inheriting the signals that nohup, or a script's &, has
+// this process ignore.
+var hearSignals = sync.OnceFunc(func() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+})
+
 func (p *Process) start() {
+	hearSignals()
 	p.t.Helper()
 	if err := p.cmd.Start(); err != nil {
 		p.t.Fatal(err)

@@ -45,7 +45,7 @@ func TestAddrsAvoidsPortsInUseOrHandedOut(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer l.Close()
-	portsTried.Add(-1) // so that the busy port is tried next
+	ports.next-- // so that the busy port is tried next
 	if next := Addr(t); slices.Contains(first, next) {
 		t.Errorf("got %s after %v", next, first)
 	}
