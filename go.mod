@@ -58,7 +58,7 @@ require github.com/beorn7/perks v1.0.1 // indirect
 
 require github.com/cenkalti/backoff/v5 v5.0.3 // indirect
 
-require github.com/cespare/xxhash/v2 v2.3.0 // indirect
+require github.com/cespare/xxhash/v2 v2.3.0
 
 require github.com/coreos/go-semver v0.3.1 // indirect
 

@@ -146,6 +146,4 @@ func (s scope) proto() *api.Claim {
 	return &api.Claim{Space: api.Space(s.Space), Name: s.Name, Family: s.family}
 }
 
-func scopeOf(c *api.Claim) scope {
-	return scope{locks.Key{Space: uint32(c.Space), Name: c.Name}, c.Family}
-}
+func scopeOf(c journal.Claim) scope { return scope{locks.Key{Space: c.Space, Name: c.Name}, c.Family} }

@@ -30,8 +30,11 @@ type lease struct {
 	renewals  int     // that wait for an epoch check
 	observers map[uint64]*observer
 	txns      map[uint64]*attempt
-	inherited []scope // the claims of earlier epochs, until it has reported
-	callers   int     // that wait for the lock that is to tell them of this lease
+	callers   int // that wait for the lock that is to tell them of this lease
+
+	// Its claims of earlier epochs, until it has reported.
+	inherited []digest
+	adopted   []*claim
 }
 
 func (l *lease) ttl() time.Duration { return time.Duration(l.TtlNs) }

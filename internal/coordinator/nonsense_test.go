@@ -165,7 +165,7 @@ func (b *bedlam) leftovers() error {
 		"clients": len(b.m.clients), "polls": len(b.m.polls.waiting), "alarms": t.alarms.set.Len() - standingAlarms,
 		"leases": len(t.leases), "streams": t.streams, "facts of leases": len(slices.Collect(t.log.Ledger.Leases())),
 		"requests": t.requests, "queues": t.table.Len(), "holders": len(t.held), "plain requests": len(t.plain), "fences": len(t.fences),
-		"claims": len(t.idleClaims), "audiences": len(t.audiences), "freezes": len(t.recovery.frozen), "unreported": t.recovery.unreported,
+		"claims": len(t.idleClaims), "audiences": len(t.audiences), "freezes": len(t.recovery.frozen.claimants) + len(t.recovery.frozen.freezes), "unreported": t.recovery.unreported,
 		"attempts": len(t.txns.running), "bytes of attempts": t.txns.bytes, "receipts": len(t.txns.receipts),
 	} {
 		if n != 0 {

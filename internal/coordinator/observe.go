@@ -53,7 +53,7 @@ func (t *term) holdersChanged(r *request) {
 		return
 	}
 	for _, key := range r.Keys {
-		if a := t.audiences[key]; a != nil && !a.changed && t.freezeOf(key) == nil {
+		if a := t.audiences[key]; a != nil && !a.changed && t.recovery.frozen.covering(key) == nil {
 			a.changed = true
 			t.changed = append(t.changed, a)
 		}

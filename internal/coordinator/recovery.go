@@ -14,20 +14,10 @@ import (
 type recovery struct {
 	unreported int
 	quarantine *alarm
-	frozen     map[scope]*freeze
+	frozen     frozen
 	turns      turns
 	nested     []*request // whose outer locks may not have been reported yet
 }
-
-// freeze stops the grants of a scope.
-type freeze struct {
-	claimants int
-	suspended map[locks.Key]bool
-	then      []func() // what waits for the thaw
-}
-
-// everything is the scope of a quarantine.
-var everything = scope{family: true}
 
 // recover builds the tables from the ledger. Every lease gets its full time again.
 func (t *term) recover() {
@@ -42,8 +32,7 @@ func (t *term) recover() {
 		switch kind := e.Kind.(type) {
 		case *api.Entry_Open:
 			l = t.addLease(kind.Open)
-		case *api.Entry_Claim:
-			t.await(l, scopeOf(kind.Claim))
+			t.await(l)
 		case *api.Entry_Keep:
 			kept = append(kept, t.addRequest(l, e.Request, kind.Keep))
 		case *api.Entry_Evict:
@@ -61,12 +50,12 @@ func (t *term) recover() {
 
 // quarantine grants nothing until every lease that a backup missed has expired.
 func (t *term) quarantine(wait time.Duration) {
-	t.freeze(everything)
+	t.recovery.frozen.add(everything.digest())
 	t.recovery.quarantine = t.after(wait+wait/25, func() {
 		t.tokens.floor(t.config.Wall())
 		t.log.Append(&api.Entry{Kind: &api.Entry_QuarantineNs{}})
 		t.recovery.quarantine = nil
-		t.thaw(everything)
+		t.recovery.frozen.remove(everything.digest())
 	})
 }
 
@@ -109,71 +98,52 @@ func (t *term) restore(r *request) {
 	t.preempt(r)
 }
 
-// await holds back the names of a claim until its lease has reported.
-func (t *term) await(l *lease, s scope) {
-	if l.inherited == nil {
+// await holds back the names that a lease has claimed, until it has reported.
+func (t *term) await(l *lease) {
+	for c := range t.log.Ledger.Claims(l.Id) {
+		d := scopeOf(c).digest()
+		l.inherited = append(l.inherited, d)
+		t.recovery.frozen.add(d)
+	}
+	if l.inherited != nil {
 		t.recovery.unreported++
 	}
-	l.addClaim(s)
-	l.inherited = append(l.inherited, s)
-	t.freeze(s)
 }
 
-// stopAwaiting is called when a lease has reported or ended. Its claims stay in the
-// journal until they lapse: the next coordinator will need a report too.
+// adoptClaims rebuilds a lease's claims as its report begins. Doing that for all at the
+// takeover would keep the first renewals waiting. They stay in the journal until they
+// lapse: the next coordinator will need a report too.
+func (t *term) adoptClaims(l *lease) {
+	if l.inherited == nil || l.claims != nil {
+		return
+	}
+	l.claims = make(map[scope]*claim, len(l.inherited))
+	for c := range t.log.Ledger.Claims(l.Id) {
+		l.adopted = append(l.adopted, l.addClaim(scopeOf(c)))
+	}
+}
+
+// stopAwaiting is called when a lease has reported or ended.
 func (t *term) stopAwaiting(l *lease) {
 	if l.inherited == nil {
 		return
 	}
-	inherited := l.inherited
-	l.inherited = nil
-	for _, s := range inherited {
-		t.noteIdle(l.claims[s])
-		t.thaw(s)
+	inherited, adopted := l.inherited, l.adopted
+	l.inherited, l.adopted = nil, nil
+	for _, c := range adopted {
+		t.noteIdle(c)
+	}
+	for _, d := range inherited {
+		t.recovery.frozen.remove(d)
 	}
 	t.recovery.unreported--
 	t.endTurns(1)
 	t.finishRecovery()
 }
 
-func (t *term) freeze(s scope) {
-	if t.recovery.frozen[s] == nil {
-		put(&t.recovery.frozen, s, &freeze{})
-	}
-	t.recovery.frozen[s].claimants++
-}
-
-func (t *term) thaw(s scope) {
-	f := t.recovery.frozen[s]
-	if f.claimants--; f.claimants > 0 {
-		return
-	}
-	if delete(t.recovery.frozen, s); len(t.recovery.frozen) == 0 {
-		t.recovery.frozen = nil // a map keeps the room that it once needed
-	}
-	for _, then := range f.then {
-		then()
-	}
-}
-
-// freezeOf is one of the freezes that cover any of keys, or nil.
-func (t *term) freezeOf(keys ...locks.Key) *freeze {
-	if t.recovery.frozen == nil {
-		return nil
-	}
-	for _, key := range keys {
-		family, _ := familyOf(key)
-		frozen := t.recovery.frozen
-		if f := cmp.Or(frozen[everything], frozen[scope{Key: key}], frozen[family]); f != nil {
-			return f
-		}
-	}
-	return nil
-}
-
 // whenKnown runs then once nobody is left who might yet report holding one of keys.
 func (t *term) whenKnown(then func(), keys ...locks.Key) {
-	if f := t.freezeOf(keys...); f != nil {
+	if f := t.recovery.frozen.covering(keys...); f != nil {
 		f.then = append(f.then, func() { t.whenKnown(then, keys...) })
 	} else {
 		then()
@@ -183,7 +153,7 @@ func (t *term) whenKnown(then func(), keys ...locks.Key) {
 // suspendFrozen keeps the table from granting those of r's keys that are frozen.
 func (t *term) suspendFrozen(r *request) {
 	for _, key := range r.Keys {
-		if f := t.freezeOf(key); f != nil && !f.suspended[key] {
+		if f := t.recovery.frozen.covering(key); f != nil && !f.suspended[key] {
 			put(&f.suspended, key, true)
 			t.table.Suspend(key)
 			t.whenKnown(func() { t.table.Resume(key) }, key)

@@ -79,7 +79,7 @@ func (t *term) consider(r *request, confirmed bool) {
 		t.refuse(r, api.Invalid("only a shared lock that this lease holds can be upgraded, and only once at a time"))
 		return
 	}
-	if f := t.freezeOf(r.Keys...); f != nil && r.stake.Try {
+	if f := t.recovery.frozen.covering(r.Keys...); f != nil && r.stake.Try {
 		f.then = append(f.then, func() { t.admit(r) })
 		return
 	}

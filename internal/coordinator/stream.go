@@ -48,6 +48,7 @@ func (t *term) detach(l *lease) {
 
 // acquire handles a new request of a stream, or one that it reports.
 func (t *term) acquire(l *lease, id uint64, stake *api.Stake) {
+	t.adoptClaims(l)
 	if r := l.requests[id]; r != nil {
 		// The stream broke, and with it went any of: a downgrade, a place, a grant, a revocation.
 		r.attempt = l.attempt
@@ -73,6 +74,7 @@ func (t *term) acquire(l *lease, id uint64, stake *api.Stake) {
 
 // reported ends a report. What it did not mention, the client has given up.
 func (t *term) reported(l *lease) {
+	t.adoptClaims(l)
 	for _, r := range l.sortedRequests() {
 		if r.attempt != l.attempt {
 			t.release(r)

@@ -179,7 +179,7 @@ func (t *term) full() *api.Failure {
 	switch {
 	case t.requests >= t.config.Limits.Requests:
 		return api.Fail(api.Reason_REASON_OVER_LIMIT, "the service has its limit of %d locks held or awaited (--max-locks)", t.config.Limits.Requests)
-	case t.recovery.quarantine != nil && len(t.recovery.frozen[everything].then) >= t.config.Limits.Requests:
+	case t.recovery.quarantine != nil && len(t.recovery.frozen.by(everything).then) >= t.config.Limits.Requests:
 		return api.Fail(api.Reason_REASON_OVER_LIMIT, "too many requests have waited for the end of the restore's quarantine; try again then")
 	case t.log.Backlog() > maxBacklog:
 		return api.Fail(api.Reason_REASON_OVER_LIMIT, "the journal is %d MiB behind; try again later", maxBacklog>>20)

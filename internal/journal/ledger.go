@@ -210,11 +210,27 @@ func (l *Ledger) Runs() iter.Seq[*api.Entry] {
 	}
 }
 
-// Leases yields each lease's opening, followed by its claims, kept requests and
-// evictions. The Ledger must not change meanwhile.
+// Leases yields each lease's opening, followed by its kept requests and evictions.
+// The Ledger must not change meanwhile.
 func (l *Ledger) Leases() iter.Seq[*api.Entry] {
 	return func(yield func(*api.Entry) bool) {
-		l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool { return yield(f.whole()) })
+		l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool { return f.isClaim() || yield(f.entry) })
+	}
+}
+
+// Claim is an [api.Claim] that costs no allocation.
+type Claim struct {
+	Space  uint32
+	Name   string
+	Family bool
+}
+
+// Claims yields the claims of a lease. The Ledger must not change meanwhile.
+func (l *Ledger) Claims(lease uint64) iter.Seq[Claim] {
+	return func(yield func(Claim) bool) {
+		l.facts.Ascend(fact{factKey: factKey{lease: lease, subject: nameClaim}}, func(f fact) bool {
+			return f.lease == lease && f.isClaim() && yield(Claim{uint32(f.number), f.name, f.subject == familyClaim})
+		})
 	}
 }
 
