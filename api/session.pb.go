@@ -243,6 +243,7 @@ type Request struct {
 	//	*Request_Observe
 	//	*Request_Unobserve
 	//	*Request_Turn
+	//	*Request_Foresee
 	//	*Request_PlainLock
 	//	*Request_PlainUnlock
 	//	*Request_PlainDowngrade
@@ -396,6 +397,15 @@ func (x *Request) GetTurn() *Nothing {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Turn); ok {
 			return x.Turn
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetForesee() *Stake {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Foresee); ok {
+			return x.Foresee
 		}
 	}
 	return nil
@@ -618,6 +628,11 @@ type Request_Turn struct {
 	Turn *Nothing `protobuf:"bytes,19,opt,name=turn,proto3,oneof"`
 }
 
+type Request_Foresee struct {
+	// Claims the names of an acquire that is to come. It has no reply.
+	Foresee *Stake `protobuf:"bytes,18,opt,name=foresee,proto3,oneof"`
+}
+
 type Request_PlainLock struct {
 	// As a unary call.
 	PlainLock *PlainLock `protobuf:"bytes,20,opt,name=plain_lock,json=plainLock,proto3,oneof"`
@@ -715,6 +730,8 @@ func (*Request_Observe) isRequest_Kind() {}
 func (*Request_Unobserve) isRequest_Kind() {}
 
 func (*Request_Turn) isRequest_Kind() {}
+
+func (*Request_Foresee) isRequest_Kind() {}
 
 func (*Request_PlainLock) isRequest_Kind() {}
 
@@ -2196,7 +2213,7 @@ const file_session_proto_rawDesc = "" +
 	"\bRequests\x12&\n" +
 	"\x05batch\x18\x01 \x03(\v2\x10.takt.v1.RequestR\x05batch\"/\n" +
 	"\aReplies\x12$\n" +
-	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xbf\v\n" +
+	"\x05batch\x18\x01 \x03(\v2\x0e.takt.v1.ReplyR\x05batch\"\xeb\v\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
 	"\aacquire\x18\x02 \x01(\v2\x0e.takt.v1.StakeH\x00R\aacquire\x12,\n" +
@@ -2209,7 +2226,8 @@ const file_session_proto_rawDesc = "" +
 	"\aobserve\x18\t \x01(\v2\x10.takt.v1.ObserveH\x00R\aobserve\x120\n" +
 	"\tunobserve\x18\n" +
 	" \x01(\v2\x10.takt.v1.NothingH\x00R\tunobserve\x12&\n" +
-	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x123\n" +
+	"\x04turn\x18\x13 \x01(\v2\x10.takt.v1.NothingH\x00R\x04turn\x12*\n" +
+	"\aforesee\x18\x12 \x01(\v2\x0e.takt.v1.StakeH\x00R\aforesee\x123\n" +
 	"\n" +
 	"plain_lock\x18\x14 \x01(\v2\x12.takt.v1.PlainLockH\x00R\tplainLock\x128\n" +
 	"\fplain_unlock\x18\x15 \x01(\v2\x13.takt.v1.PlainGrantH\x00R\vplainUnlock\x12>\n" +
@@ -2435,59 +2453,60 @@ var file_session_proto_depIdxs = []int32{
 	16, // 9: takt.v1.Request.observe:type_name -> takt.v1.Observe
 	5,  // 10: takt.v1.Request.unobserve:type_name -> takt.v1.Nothing
 	5,  // 11: takt.v1.Request.turn:type_name -> takt.v1.Nothing
-	18, // 12: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
-	19, // 13: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
-	19, // 14: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
-	20, // 15: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
-	21, // 16: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
-	22, // 17: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
-	23, // 18: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
-	24, // 19: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
-	25, // 20: takt.v1.Request.branches:type_name -> takt.v1.BranchesRequest
-	26, // 21: takt.v1.Request.create_store:type_name -> takt.v1.CreateStoreRequest
-	27, // 22: takt.v1.Request.delete_store:type_name -> takt.v1.DeleteStoreRequest
-	28, // 23: takt.v1.Request.stores:type_name -> takt.v1.StoresRequest
-	29, // 24: takt.v1.Request.read:type_name -> takt.v1.CausalRead
-	30, // 25: takt.v1.Request.txn:type_name -> takt.v1.TxnRequest
-	31, // 26: takt.v1.Request.changes:type_name -> takt.v1.ChangesRequest
-	32, // 27: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
-	33, // 28: takt.v1.Request.finish_branch:type_name -> takt.v1.FinishBranchRequest
-	11, // 29: takt.v1.Reply.granted:type_name -> takt.v1.Granted
-	12, // 30: takt.v1.Reply.queued:type_name -> takt.v1.Queued
-	15, // 31: takt.v1.Reply.failure:type_name -> takt.v1.Failure
-	13, // 32: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
-	14, // 33: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
-	7,  // 34: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
-	15, // 35: takt.v1.Reply.ended:type_name -> takt.v1.Failure
-	17, // 36: takt.v1.Reply.holders:type_name -> takt.v1.Holders
-	5,  // 37: takt.v1.Reply.done:type_name -> takt.v1.Nothing
-	5,  // 38: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
-	6,  // 39: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
-	34, // 40: takt.v1.Reply.changes:type_name -> takt.v1.Changes
-	35, // 41: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
-	36, // 42: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
-	37, // 43: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
-	38, // 44: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
-	39, // 45: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
-	40, // 46: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
-	41, // 47: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
-	42, // 48: takt.v1.Reply.branches:type_name -> takt.v1.SiteInfo
-	43, // 49: takt.v1.Reply.finish_branch:type_name -> takt.v1.FinishBranchReply
-	15, // 50: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
-	44, // 51: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
-	9,  // 52: takt.v1.Hello.lease:type_name -> takt.v1.Lease
-	45, // 53: takt.v1.Stake.space:type_name -> takt.v1.Space
-	15, // 54: takt.v1.Revoked.why:type_name -> takt.v1.Failure
-	0,  // 55: takt.v1.Failure.reason:type_name -> takt.v1.Reason
-	45, // 56: takt.v1.Observe.space:type_name -> takt.v1.Space
-	46, // 57: takt.v1.Holders.holders:type_name -> takt.v1.Party
-	9,  // 58: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
-	10, // 59: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	10, // 12: takt.v1.Request.foresee:type_name -> takt.v1.Stake
+	18, // 13: takt.v1.Request.plain_lock:type_name -> takt.v1.PlainLock
+	19, // 14: takt.v1.Request.plain_unlock:type_name -> takt.v1.PlainGrant
+	19, // 15: takt.v1.Request.plain_downgrade:type_name -> takt.v1.PlainGrant
+	20, // 16: takt.v1.Request.locks:type_name -> takt.v1.LocksRequest
+	21, // 17: takt.v1.Request.evict:type_name -> takt.v1.EvictRequest
+	22, // 18: takt.v1.Request.leader:type_name -> takt.v1.LeaderRequest
+	23, // 19: takt.v1.Request.handover:type_name -> takt.v1.HandoverRequest
+	24, // 20: takt.v1.Request.status:type_name -> takt.v1.StatusRequest
+	25, // 21: takt.v1.Request.branches:type_name -> takt.v1.BranchesRequest
+	26, // 22: takt.v1.Request.create_store:type_name -> takt.v1.CreateStoreRequest
+	27, // 23: takt.v1.Request.delete_store:type_name -> takt.v1.DeleteStoreRequest
+	28, // 24: takt.v1.Request.stores:type_name -> takt.v1.StoresRequest
+	29, // 25: takt.v1.Request.read:type_name -> takt.v1.CausalRead
+	30, // 26: takt.v1.Request.txn:type_name -> takt.v1.TxnRequest
+	31, // 27: takt.v1.Request.changes:type_name -> takt.v1.ChangesRequest
+	32, // 28: takt.v1.Request.sites:type_name -> takt.v1.SitesRequest
+	33, // 29: takt.v1.Request.finish_branch:type_name -> takt.v1.FinishBranchRequest
+	11, // 30: takt.v1.Reply.granted:type_name -> takt.v1.Granted
+	12, // 31: takt.v1.Reply.queued:type_name -> takt.v1.Queued
+	15, // 32: takt.v1.Reply.failure:type_name -> takt.v1.Failure
+	13, // 33: takt.v1.Reply.renewed:type_name -> takt.v1.Renewed
+	14, // 34: takt.v1.Reply.revoked:type_name -> takt.v1.Revoked
+	7,  // 35: takt.v1.Reply.greeting:type_name -> takt.v1.Greeting
+	15, // 36: takt.v1.Reply.ended:type_name -> takt.v1.Failure
+	17, // 37: takt.v1.Reply.holders:type_name -> takt.v1.Holders
+	5,  // 38: takt.v1.Reply.done:type_name -> takt.v1.Nothing
+	5,  // 39: takt.v1.Reply.turn:type_name -> takt.v1.Nothing
+	6,  // 40: takt.v1.Reply.txn:type_name -> takt.v1.TxnReply
+	34, // 41: takt.v1.Reply.changes:type_name -> takt.v1.Changes
+	35, // 42: takt.v1.Reply.locks:type_name -> takt.v1.LocksReply
+	36, // 43: takt.v1.Reply.evict:type_name -> takt.v1.EvictReply
+	37, // 44: takt.v1.Reply.leader:type_name -> takt.v1.LeaderReply
+	38, // 45: takt.v1.Reply.status:type_name -> takt.v1.StatusReply
+	39, // 46: takt.v1.Reply.store:type_name -> takt.v1.StoreInfo
+	40, // 47: takt.v1.Reply.stores:type_name -> takt.v1.StoresReply
+	41, // 48: takt.v1.Reply.sites:type_name -> takt.v1.SitesReply
+	42, // 49: takt.v1.Reply.branches:type_name -> takt.v1.SiteInfo
+	43, // 50: takt.v1.Reply.finish_branch:type_name -> takt.v1.FinishBranchReply
+	15, // 51: takt.v1.TxnReply.failure:type_name -> takt.v1.Failure
+	44, // 52: takt.v1.TxnReply.cells:type_name -> takt.v1.Cell
+	9,  // 53: takt.v1.Hello.lease:type_name -> takt.v1.Lease
+	45, // 54: takt.v1.Stake.space:type_name -> takt.v1.Space
+	15, // 55: takt.v1.Revoked.why:type_name -> takt.v1.Failure
+	0,  // 56: takt.v1.Failure.reason:type_name -> takt.v1.Reason
+	45, // 57: takt.v1.Observe.space:type_name -> takt.v1.Space
+	46, // 58: takt.v1.Holders.holders:type_name -> takt.v1.Party
+	9,  // 59: takt.v1.PlainLock.lease:type_name -> takt.v1.Lease
+	10, // 60: takt.v1.PlainLock.stake:type_name -> takt.v1.Stake
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_session_proto_init() }
@@ -2511,6 +2530,7 @@ func file_session_proto_init() {
 		(*Request_Observe)(nil),
 		(*Request_Unobserve)(nil),
 		(*Request_Turn)(nil),
+		(*Request_Foresee)(nil),
 		(*Request_PlainLock)(nil),
 		(*Request_PlainUnlock)(nil),
 		(*Request_PlainDowngrade)(nil),

@@ -70,6 +70,8 @@ func maySend(id auth.Identity, request *api.Request) error {
 		return id.May(auth.ReadOnly, r.Observe.GetName())
 	case *api.Request_Acquire:
 		return id.May(auth.Client, r.Acquire.GetNames()...)
+	case *api.Request_Foresee:
+		return id.May(auth.Client, r.Foresee.GetNames()...)
 	case *api.Request_Sites:
 		return id.May(auth.ReadOnly)
 	case *api.Request_FinishBranch:

@@ -108,7 +108,7 @@ func (c *lockCommand) main(args []string) (err error) {
 				return err
 			}
 		}
-		source, err := c.open()
+		source, err := c.open(c.names...)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/takt/takt"
+	"github.com/takt/takt/api"
+	"github.com/takt/takt/internal/session"
 )
 
 // A lockSource hands out the Locks of `takt lock` and `takt lead`.
@@ -18,9 +20,12 @@ type lockSource interface {
 	Close() error
 }
 
-// openLockSource connects to whatever cmd's flags name.
-func openLockSource(cmd *cobra.Command, ttl time.Duration) (lockSource, error) {
+// openLockSource connects to whatever cmd's flags name, and tells it of the locks to come.
+func openLockSource(cmd *cobra.Command, ttl time.Duration, locks []string) (lockSource, error) {
 	var options []takt.Option
+	if stake := (&api.Stake{Names: api.Distinct(locks)}); stake.Check() == nil {
+		options = append(options, func(c *session.Config) { c.Foreseen = stake })
+	}
 	if cmd.Flags().Changed("ttl") {
 		options = append(options, takt.TTL(ttl))
 	}

@@ -115,8 +115,8 @@ func shellCommand(script string) []string {
 }
 
 // open connects to the source of Locks, which may have a shorter TTL than the default.
-func (w *wrapper) open() (lockSource, error) {
-	source, err := openLockSource(w.cmd, w.ttl)
+func (w *wrapper) open(locks ...string) (lockSource, error) {
+	source, err := openLockSource(w.cmd, w.ttl, locks)
 	if c, ok := source.(*takt.Client); ok && !w.cmd.Flags().Changed("grace") {
 		w.grace = c.TTL() / 3
 		w.supervisor.SetGrace(w.grace)

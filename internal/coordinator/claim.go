@@ -78,18 +78,34 @@ func (t *term) claimFor(r *request) {
 		return
 	}
 	for _, key := range r.Keys {
-		c := l.covering(key)
-		if c == nil {
-			s := scope{Key: key}
-			if family, ok := familyOf(key); ok && l.siblings[family] >= familyAfter {
-				s = family
-			}
-			c = l.addClaim(s)
-			c.at = t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_Claim{Claim: s.proto()}})
-		}
+		c := t.claim(l, key)
 		c.users++
 		r.claims, r.due = append(r.claims, c), max(r.due, c.at)
 	}
+}
+
+// foresee lets a new lease's first claims share the write that opens it.
+func (t *term) foresee(l *lease, stake *api.Stake) {
+	if !l.mayClaim() || l.inherited != nil || stake.Check() != nil || t.full() != nil {
+		return
+	}
+	for _, name := range stake.Names {
+		t.noteIdle(t.claim(l, locks.Key{Space: uint32(stake.Space), Name: name}))
+	}
+}
+
+// claim is l's claim that covers key, which it journals if there is none.
+func (t *term) claim(l *lease, key locks.Key) *claim {
+	if c := l.covering(key); c != nil {
+		return c
+	}
+	s := scope{Key: key}
+	if family, ok := familyOf(key); ok && l.siblings[family] >= familyAfter {
+		s = family
+	}
+	c := l.addClaim(s)
+	c.at = t.log.Append(&api.Entry{Lease: l.Id, Kind: &api.Entry_Claim{Claim: s.proto()}})
+	return c
 }
 
 func (l *lease) addClaim(s scope) *claim {

@@ -225,7 +225,7 @@ func (b *bedlam) lockRequest() *api.Request {
 		&api.Request{Kind: &api.Request_Release{Release: nothing}},
 		&api.Request{Kind: &api.Request_Release{Release: nothing}},
 		&api.Request{Kind: &api.Request_Downgrade{Downgrade: nothing}},
-		&api.Request{Kind: &api.Request_Renew{Renew: nothing}},
+		pick(b, &api.Request{Kind: &api.Request_Renew{Renew: nothing}}, &api.Request{Kind: &api.Request_Foresee{Foresee: b.stake()}}),
 		pick(b, &api.Request{Kind: &api.Request_Reported{Reported: nothing}}, &api.Request{Kind: &api.Request_Turn{Turn: nothing}}),
 		pick(b, b.hello(), &api.Request{}, &api.Request{Kind: &api.Request_Goodbye{Goodbye: nothing}}, &api.Request{Kind: &api.Request_Unobserve{Unobserve: nothing}}),
 		&api.Request{Kind: &api.Request_Observe{Observe: &api.Observe{Space: api.Space(b.IntN(2)), Name: b.name()}}},

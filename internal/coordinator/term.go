@@ -97,6 +97,8 @@ func (t *term) onStream(c *client, request *api.Request) {
 	switch kind := request.Kind.(type) {
 	case *api.Request_Acquire:
 		t.acquire(l, request.Id, kind.Acquire)
+	case *api.Request_Foresee:
+		t.foresee(l, kind.Foresee)
 	case *api.Request_Release:
 		t.release(l.requests[request.Id])
 		c.cancelPoll(request.Id)

@@ -3,6 +3,7 @@ package journal
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,7 +67,8 @@ func TestBranchIsWholeOrAbsent(t *testing.T) {
 			t.Errorf("%d bytes of the branch are left", next.Ledger.liveBytes)
 		}
 	}
-	if got, want := strings.Join(states, "; "), "0 prepared, 0 committed; 1 prepared, 0 committed; 1 prepared, 0 committed; 0 prepared, 1 committed"; got != want {
-		t.Errorf("record by record: %s", got)
+	want := []string{"0 prepared, 0 committed", "1 prepared, 0 committed", "0 prepared, 1 committed"}
+	if got := slices.Compact(states); !slices.Equal(got, want) {
+		t.Errorf("record by record: %q", got)
 	}
 }

@@ -39,6 +39,8 @@ type Config struct {
 	Host    string
 	Pid     uint32
 	Rand    *rand.Rand // for the ids of leases, which must not repeat
+	// Foreseen, if set, has the names that it is about to ask for. That saves a write.
+	Foreseen *api.Stake
 }
 
 // Event is a result. Owner is that of the request or the subscription, if there is one.

@@ -157,6 +157,9 @@ func (m *Machine[O]) follow(l *link) {
 	m.current, m.epoch = l, l.greeting.Epoch
 	m.attempt++
 	m.send(&api.Request{Kind: &api.Request_Hello{Hello: &api.Hello{Lease: m.lease, Fresh: !m.welcomed, Attempt: m.attempt}}})
+	if foreseen := m.config.Foreseen; foreseen != nil && !m.welcomed {
+		m.send(&api.Request{Kind: &api.Request_Foresee{Foresee: foreseen}})
+	}
 	m.beginReport()
 	if m.closing {
 		m.sayGoodbye()

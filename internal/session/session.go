@@ -29,7 +29,8 @@ type Config struct {
 	TTL      time.Duration
 	ExactTTL bool // it was asked for, so it does not give way to a server's maximum
 	TLS      TLS
-	Err      error // of an option
+	Foreseen *api.Stake // see lease.Config
+	Err      error      // of an option
 }
 
 // servers reads a list of servers, unless an option has failed.
@@ -98,6 +99,7 @@ func Connect(ctx context.Context, servers string, config Config) (*Session, erro
 	s.host.Do(func(env lease.Env) {
 		s.machine = lease.New[listener](env, lease.Config{
 			Servers: len(addrs), TTL: config.TTL, Host: strings.ToValidUTF8(hostname, "?"), Pid: uint32(os.Getpid()), Rand: rand.New(rand.NewChaCha8(seed)),
+			Foreseen: config.Foreseen,
 		})
 	})
 	select {

@@ -44,16 +44,20 @@ type Hold struct {
 // keepAlive stands in for TCP's and gRPC's, which find out that a connection is dead.
 const keepAlive = time.Second
 
-// AddClient starts a client.
-func (c *Cluster) AddClient(name string, ttl time.Duration) *Client {
+// AddClient starts a client, which may foresee the names that it will lock.
+func (c *Cluster) AddClient(name string, ttl time.Duration, foreseen ...string) *Client {
 	client := &Client{cluster: c}
+	config := lease.Config{Servers: len(c.Servers), TTL: ttl, Host: name, Rand: c.Rand}
+	if foreseen != nil {
+		config.Foreseen = &api.Stake{Names: foreseen}
+	}
 	c.Clients = append(c.Clients, client)
 	client.ID = c.Add(name, func(env Env) protocol.Machine[Message] {
 		if client.term != nil {
 			client.term.over = true
 		}
 		client.term, client.streams, client.numbers = &term{process: env.Self()}, map[uint64]*stream{}, map[uint64]uint64{}
-		client.Machine = lease.New[*Hold](clientEnv{env, client}, lease.Config{Servers: len(c.Servers), TTL: ttl, Host: name, Rand: c.Rand})
+		client.Machine = lease.New[*Hold](clientEnv{env, client}, config)
 		after(env, keepAlive, client.ping)
 		if client.OnBoot != nil {
 			client.OnBoot()

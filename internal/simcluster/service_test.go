@@ -20,6 +20,17 @@ func TestAClaimedNameNeedsNoWrite(t *testing.T) {
 	s.expect(s.Engine.head == before, "the journal is as it was")
 }
 
+func TestAForeseenNameIsClaimedWithTheLease(t *testing.T) {
+	s := begin(t)
+	a := s.AddClient("a", 10*second, "x")
+	s.run(second)
+	opened := s.Engine.head.Number
+	s.hold(a.Lock("x"))
+	s.expect(s.Engine.head.Number == opened, "the lock takes no write of its own")
+	s.hold(a.Lock("y"))
+	s.expect(s.Engine.head.Number == opened+1, "another name does")
+}
+
 func TestWaitersKeepTheirPlacesThroughAFailover(t *testing.T) {
 	s := begin(t)
 	h := s.hold(s.client("holder", 10*second).Lock("x"))

@@ -24,7 +24,7 @@ const runPeriod = 700 * time.Millisecond
 
 // AddWorker starts a Worker on a Go client. Periodic locks need wall clocks that agree.
 func (c *Cluster) AddWorker(name string, ttl time.Duration, periodic bool) *Worker {
-	w := &Worker{Name: name, cluster: c, client: c.AddClient(name, ttl), ttl: ttl}
+	w := &Worker{Name: name, cluster: c, client: c.AddClient(name, ttl, c.pickName()), ttl: ttl}
 	var next func()
 	next = func() {
 		pause := c.Between(0, 100*time.Millisecond)
