@@ -111,6 +111,7 @@ func (r *rig) startCrowd(servers cluster) (c crowd, err error) {
 	}
 	// Real clients would not be on the servers' processors.
 	cmd := exec.Command("nice", self, "crowd", strings.Join(servers.addrs, ","))
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
 	if c.in, err = cmd.StdinPipe(); err != nil {
 		return c, err
 	}

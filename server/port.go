@@ -49,7 +49,7 @@ func (s *Server) serve(listener net.Listener) *port {
 		// An idle connection keeps its read buffer, and there may be tens of thousands.
 		grpc.ReadBufferSize(4<<10),
 		grpc.ConnectionTimeout(headerTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 45 * time.Second, Timeout: 10 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)...)
 	api.RegisterTaktServer(p.grpc, takt)

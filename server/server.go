@@ -76,7 +76,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		// Browsers and curl offer both, and must get HTTP/1.1: here HTTP/2 means gRPC.
 		listener = tls.NewListener(listener, folder.ServerConfig("http/1.1", "h2"))
 	}
-	if s.engine, err = openEngine(ctx, config, cluster, folder); err != nil {
+	if s.engine, err = s.openEngine(ctx, cluster); err != nil {
 		_ = listener.Close()
 		return nil, err
 	}
@@ -88,12 +88,14 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	return s, nil
 }
 
-func openEngine(ctx context.Context, c Config, cluster map[string]string, folder *auth.Folder) (engine.Engine, error) {
+func (s *Server) openEngine(ctx context.Context, cluster map[string]string) (engine.Engine, error) {
+	c := s.config
 	if c.Etcd != nil {
 		return connectExternal(ctx, c)
 	}
 	return engine.StartEmbedded(engine.EmbeddedConfig{
-		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen, TLS: folder, Log: c.Logger,
+		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen,
+		TLS: s.tls, Log: c.Logger, Patience: s.patience,
 	})
 }
 

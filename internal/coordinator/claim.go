@@ -80,7 +80,7 @@ func (t *term) claimFor(r *request) {
 	for _, key := range r.Keys {
 		c := t.claim(l, key)
 		c.users++
-		r.claims, r.due = append(r.claims, c), max(r.due, c.at)
+		r.claimed, r.due = true, max(r.due, c.at)
 	}
 }
 
@@ -123,8 +123,14 @@ func (l *lease) countSibling(s scope, change int) {
 	}
 }
 
+// unclaim finds the claims that claimFor did: they have not lapsed, and a name that is
+// covered gets no second claim.
 func (t *term) unclaim(r *request) {
-	for _, c := range r.claims {
+	if !r.claimed {
+		return
+	}
+	for _, key := range r.Keys {
+		c := r.lease.covering(key)
 		c.users--
 		t.noteIdle(c)
 	}

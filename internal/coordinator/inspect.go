@@ -167,7 +167,10 @@ func (r *request) who() string {
 
 func (r *request) names() string {
 	const mostShown = 4
-	names := r.stake.Names
+	var names []string
+	for _, key := range r.Keys {
+		names = append(names, key.Name)
+	}
 	switch {
 	case len(names) == 1:
 		return fmt.Sprintf("%q", names[0])

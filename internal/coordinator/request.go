@@ -16,7 +16,7 @@ type request struct {
 	oneKey [1]locks.Key // saves an allocation in the usual case
 	lease  *lease
 	id     uint64
-	stake  *api.Stake // as it arrived
+	stake  *api.Stake // as it arrived, or bareStake
 	token  uint64
 	since  int64 // when it was granted or began to wait, by the wall clock
 
@@ -24,12 +24,12 @@ type request struct {
 	// request's place or grant, so that any successor knows to ask about it.
 	due      journal.Position
 	attempt  uint64   // the last report that mentioned it
-	claims   []*claim // that it keeps from lapsing
 	upgrade  *request // that makes this one exclusive
 	unseated *api.Failure
 	maxHold  *alarm
 	plain    *plainRequest // unless it came by a stream
 
+	claimed bool // whether it keeps the claims on its keys from lapsing
 	kept    bool // whether the journal has it
 	telling bool // whether a tell waits for the journal
 	placed  bool // whether its ticket may be told
@@ -174,6 +174,18 @@ func (t *term) hold(r *request, token uint64) {
 	r.token, t.held[token] = token, r
 	t.limitHold(r)
 	t.holdersChanged(r)
+	if r.lease.mayClaim() && isBare(r.stake) {
+		r.stake = bareStake
+	}
+}
+
+// bareStake replaces the stake of a hold that has no option left to act on or to show,
+// and that will not be journalled. That is a quarter of its memory.
+var bareStake = &api.Stake{}
+
+func isBare(s *api.Stake) bool {
+	return s.Space == api.Space_SPACE_LOCK && s.Note == "" && s.Value == "" && s.Priority == 0 &&
+		s.Inside == nil && s.Upgrades == 0 && s.MaxHoldNs == 0 && s.EveryNs == 0
 }
 
 // tell sends a request's client the state that it is in, once that is safe.

@@ -93,8 +93,8 @@ const maxRenewals = 16
 
 func (t *term) renewStream(l *lease, id uint64) {
 	// Clients renew less often as they grow in number, so that renewals cost at most
-	// about 5,000 messages a second.
-	const perStream = 200 * time.Microsecond
+	// about 2,000 messages a second, until each renews only four times in a lease.
+	const perStream = 500 * time.Microsecond
 	crowd := max(t.streams, t.recovery.unreported)
 	renewed := &api.Renewed{PaceNs: int64(min(max(time.Duration(crowd)*perStream, l.ttl()/10), l.ttl()/4)), Crowd: uint32(crowd)}
 	if t.extend(l) {

@@ -33,6 +33,9 @@ type EmbeddedConfig struct {
 	PeerListen string            // if not this member's own entry in Cluster
 	TLS        *auth.Folder      // nil for plain text
 	Log        *slog.Logger
+	// Patience, if set, is how long the nomination stays as it is once this member has
+	// begun or ceased to lead etcd. Meanwhile the nominee asks for the lead back.
+	Patience func(leading bool) time.Duration
 }
 
 // Embedded is an etcd member inside this process. It has no client port. The
@@ -182,11 +185,17 @@ func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
 	// etcd does not announce that it has no leader, and can miss other changes.
 	poll := time.NewTicker(2 * heartbeat)
 	defer poll.Stop()
-	for leading := false; ; {
+	nominated, agreed := false, time.Now()
+	for {
 		changed := server.LeaderChangedNotify()
-		if leading != (e.sow(ctx) && e.leading()) {
-			leading = !leading
-			nominate(leading)
+		switch leading := e.sow(ctx) && e.leading(); {
+		case leading == nominated:
+			agreed = time.Now()
+		case e.config.Patience == nil || time.Since(agreed) >= e.config.Patience(leading):
+			nominated, agreed = leading, time.Now()
+			nominate(nominated)
+		case nominated:
+			e.reclaim(ctx)
 		}
 		select {
 		case <-changed:
@@ -214,6 +223,16 @@ func (e *Embedded) Perform(ctx context.Context, op journal.Op) *journal.Result {
 		return r
 	case <-e.etcd.Server.StoppingNotify():
 		return &journal.Result{Err: errors.New("etcd has stopped")}
+	}
+}
+
+// reclaim asks etcd's leader, if there is one, to give way to this member.
+func (e *Embedded) reclaim(ctx context.Context) {
+	server := e.etcd.Server
+	if leader := server.Lead(); leader != 0 {
+		ctx, cancel := context.WithTimeout(ctx, electionTimeout)
+		defer cancel()
+		_ = server.MoveLeader(ctx, leader, uint64(server.MemberID())) // Run sees how it went
 	}
 }
 

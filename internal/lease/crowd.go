@@ -16,6 +16,10 @@ func (m *Machine[O]) spread() time.Duration {
 	return min(time.Duration(max(m.crowd-small, 0))*perClient, m.config.TTL/2)
 }
 
+// leisurely stretches the spread for a server that is not needed yet. A crowd would
+// otherwise spend more on dialling a dead one than on renewing.
+const leisurely = 8
+
 // stagger is this client's place in the spread.
 func (m *Machine[O]) stagger() time.Duration {
 	if m.spread() == 0 {

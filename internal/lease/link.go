@@ -15,6 +15,7 @@ type link struct {
 	greeting *api.Greeting
 	since    time.Duration // when it was dialled, or without a stream, when it may be
 	backoff  time.Duration
+	leisure  time.Duration // how much later it is dialled while there is a coordinator
 }
 
 const (
@@ -78,6 +79,7 @@ func (m *Machine[O]) forget(l *link) {
 	}
 	l.backoff = min(max(2*l.backoff, firstBackoff), longest)
 	l.stream, l.greeting, l.since = 0, nil, m.inTime(m.env.Now(), l.backoff)+m.stagger()
+	l.leisure = leisurely * m.stagger()
 }
 
 // inTime is when a wait of d ends. While the lease has no coordinator, a wait takes at most
@@ -133,7 +135,7 @@ func (m *Machine[O]) steer() {
 		}
 	}
 	for i := range m.direct() {
-		if l := &m.links[i]; l.stream == 0 && m.due(l.since) {
+		if l := &m.links[i]; l.stream == 0 && m.due(l.since) && (m.current == nil || m.due(l.since+l.leisure)) {
 			m.dial(l, i)
 			m.wakeBy(m.inTime(l.since, patience))
 		}

@@ -35,7 +35,7 @@ func Dial(addr string, config TLS) (*grpc.ClientConn, error) {
 		grpc.WithStaticStreamWindowSize(api.StreamWindow),
 		grpc.WithStaticConnWindowSize(api.ConnectionWindow),
 		grpc.WithDisableRetry(),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 15 * time.Second, Timeout: 5 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 30 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: 500 * time.Millisecond},
 			MinConnectTimeout: 5 * time.Second,

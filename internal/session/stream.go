@@ -41,10 +41,13 @@ func (s *Session) open(server protocol.ID, dial lease.Message) *stream {
 	st := &stream{number: dial.Stream, server: server, outbox: host.NewMailbox[*api.Request](), cancel: cancel}
 	s.readers.Go(func() {
 		err := s.carry(ctx, st)
+		givenUp := ctx.Err() != nil // by the machine, which tries again
 		cancel()
 		st.outbox.Close()
 		s.host.Do(func(env lease.Env) {
-			s.noteFailure(server, err)
+			if !givenUp {
+				s.noteFailure(server, err)
+			}
 			s.machine.Receive(env, server, lease.Message{Stream: st.number, Hangup: true})
 			delete(s.streams, st.number)
 		})

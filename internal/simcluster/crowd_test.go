@@ -42,7 +42,8 @@ func TestACrowdTakesTurnsAfterAFailover(t *testing.T) {
 	s.await("every report", 5*second, func() bool { return len(reports) == crowd })
 	s.expect(reports[crowd-1]-reports[0] > 200*ms, "the reports are spread out")
 	s.expect(renewed[last], "the last in line was renewed while it waited")
-	s.expect(dials[crowd/2]-dials[0] > 20*ms, "the dials are spread out")
+	s.expect(len(dials) < crowd/2, "few dial a server that they do not need yet")
 	s.run(12 * second)
+	s.expect(dials[crowd/2]-dials[0] > 20*ms, "the dials are spread out")
 	s.expect(!slices.ContainsFunc(holds, func(h *Hold) bool { return !h.Held() }), "every lock is still held")
 }
