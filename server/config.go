@@ -32,6 +32,8 @@ type Config struct {
 	Cluster string
 	// PeerListen is where to listen for peers, if not at this server's own entry in Cluster.
 	PeerListen string
+	// Join makes a first start fail if no peer answers. Otherwise it founds a new cluster.
+	Join bool
 
 	// TLSDir is a server's folder from `takt init`. With it, clients and peers must prove
 	// who they are. Without it, every address must be on loopback.
@@ -103,6 +105,8 @@ func (c *Config) complete(ctx context.Context) (cluster map[string]string, err e
 		return nil, errors.New("a password in --etcd would show in logs and process lists; use --etcd-user and --etcd-password-file")
 	case c.PeerListen != "" && c.Cluster == "":
 		return nil, errors.New("--peer-listen needs --cluster")
+	case c.Join && !strings.Contains(c.Cluster, ","):
+		return nil, errors.New("--join needs a --cluster that lists the other servers")
 	}
 	if c.Cluster != "" {
 		if cluster, err = parseCluster(c.Cluster, c.Name); err != nil {

@@ -95,7 +95,7 @@ func (s *Server) openEngine(ctx context.Context, cluster map[string]string) (eng
 	}
 	return engine.StartEmbedded(engine.EmbeddedConfig{
 		Dir: c.DataDir, Name: cmp.Or(c.Name, "default"), Address: c.Advertise, Cluster: cluster, PeerListen: c.PeerListen,
-		TLS: s.tls, Log: c.Logger, Patience: s.patience,
+		Join: c.Join, TLS: s.tls, Log: c.Logger, Patience: s.patience,
 	})
 }
 

@@ -115,6 +115,6 @@ func addMember(ctx context.Context, service api.TaktClient, entry string) (*api.
 			cluster = append(cluster, m.Name+"="+m.PeerAddress)
 		}
 	}
-	return reply, fmt.Sprintf("# Start it on an empty data folder, with its own --listen and --tls if it needs them:\ntakt serve --name %s --cluster %s",
+	return reply, fmt.Sprintf("# Start it on an empty data folder, with its own --listen and --tls if it needs them:\ntakt serve --join --name %s --cluster %s",
 		name, strings.Join(append(cluster, entry), ",")), err
 }

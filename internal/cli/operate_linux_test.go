@@ -36,6 +36,8 @@ func TestOneServerGrowsIntoThreeAndReplacesADeadOne(t *testing.T) {
 	c.revive()
 	stranger := c.Start("takt", "serve", "--listen", addrs[1], "--data", "stranger", "--name", "b", "--cluster", "a="+peers[0]+",b="+peers[1])
 	wantOneMessage(t, stranger, exitNo, "takt member add b="+peers[1])
+	alone := c.Start("takt", "serve", "--join", "--listen", addrs[1], "--data", "b", "--name", "b", "--cluster", "c="+peers[2]+",b="+peers[1])
+	wantOneMessage(t, alone, exitNo, "--join found no server")
 
 	add := func(i int) *proctest.Process {
 		name := string(rune('a' + i))

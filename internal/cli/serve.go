@@ -50,6 +50,7 @@ Each flag can come from the environment too: --max-ttl from TAKT_MAX_TTL, and so
 	flags.StringVar(&f.DataDir, "data", "", "the data `folder` (default ~/.local/state/takt/NAME)")
 	flags.StringVar(&f.Name, "name", "", "this server's `name` in --cluster")
 	flags.StringVar(&f.Cluster, "cluster", "", "each server's peer address, as `NAME=HOST:PORT,...`")
+	flags.BoolVar(&f.Join, "join", false, "on an empty data folder, fail if no peer answers, rather than found a new cluster")
 	flags.StringVar(&f.PeerListen, "peer-listen", "", "the `address` for peers, if not this server's entry in --cluster")
 	f.MaxTTL = server.DefaultMaxTTL
 	durationFlag(flags, &f.MaxTTL, "max-ttl", "", "the longest lease that a client may ask for")

@@ -31,6 +31,7 @@ type EmbeddedConfig struct {
 	Address    string            // where takt's clients reach this server
 	Cluster    map[string]string // each member's peer address, by name; nil for a lone server
 	PeerListen string            // if not this member's own entry in Cluster
+	Join       bool              // a first start must find the cluster running
 	TLS        *auth.Folder      // nil for plain text
 	Log        *slog.Logger
 	// Patience, if set, is how long the nomination stays as it is once this member has

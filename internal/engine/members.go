@@ -151,7 +151,9 @@ func (e *Embedded) joinIfExpected(c *embed.Config) error {
 		return err
 	}
 	cluster, err := etcdserver.GetClusterFromRemotePeers(zap.NewNop(), peers, transport)
-	if err != nil {
+	if err != nil && ours.Join {
+		return fmt.Errorf("--join found no server at %s; try again once one of them is running", strings.Join(peers, ", "))
+	} else if err != nil {
 		return nil //nolint:nilerr // nobody is up: this is the first server of a new cluster
 	}
 	var (
