@@ -111,8 +111,13 @@ func (t *term) renewStream(l *lease, id uint64) {
 
 func (t *term) goodbye(c *client) {
 	l := c.lease
+	nameless := l.mayClaim() && len(l.claims) == 0 && l.inherited == nil
 	t.detach(l)
 	t.closeLease(l)
-	// Until then, a successor would hold the lease's names back for a whole TTL.
-	t.log.WhenDurable(func() { t.send(c, &api.Reply{Kind: &api.Reply_Ended{Ended: leaseEnded}}) })
+	confirm := func() { t.send(c, &api.Reply{Kind: &api.Reply_Ended{Ended: leaseEnded}}) }
+	if nameless {
+		confirm()
+	} else {
+		t.log.WhenDurable(confirm) // until then, a successor would hold its names back for a whole TTL
+	}
 }
