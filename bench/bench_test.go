@@ -68,7 +68,7 @@ func TestReport(t *testing.T) {
 		peers:  []contender{fixed("slow", 500, nil), fixed("fast", 1000, nil), fixed("gone", 0, notInstalled("gone"))},
 		others: []contender{fixed("unsafe", 9000, nil), fixed("bad", 1, broken)},
 	}}}}
-	results, absent, err := measureAll(t.Context(), settings{}, suites)
+	results, absent, err := measureAll(t.Context(), settings{rounds: 1}, suites)
 	if !errors.Is(err, broken) {
 		t.Errorf("the failure was reported as %v", err)
 	}
@@ -108,5 +108,20 @@ func TestNamesAreUnique(t *testing.T) {
 				seen[cell{r.name, c.system}] = true
 			}
 		}
+	}
+}
+
+func TestRoundsShowTheMedian(t *testing.T) {
+	inTurn := func(rates ...float64) contender {
+		return contender{"takt", func(context.Context, *rig) (result, error) {
+			rate := rates[0]
+			rates = rates[1:]
+			return result{rate: rate}, nil
+		}}
+	}
+	suites := []suite{{rows: []row{{name: "aimed", aim: 1, subject: inTurn(9, 1, 4)}, {name: "once", subject: inTurn(7)}}}}
+	results, _, err := measureAll(t.Context(), settings{rounds: 3}, suites)
+	if aimed, once := results[cell{"aimed", "takt"}].rate, results[cell{"once", "takt"}].rate; err != nil || aimed != 4 || once != 7 {
+		t.Fatal(aimed, once, err)
 	}
 }

@@ -50,13 +50,13 @@ var roles = map[string]func(ctx context.Context, args []string) error{}
 // settings are the command's flags.
 type settings struct {
 	timing
-	rows, systems patterns
-	jvmWarmup     time.Duration
-	trials        int
-	taktBinary    string
-	dataDir       string
-	cpuProfile    string
-	list, build   bool
+	rows, systems  patterns
+	jvmWarmup      time.Duration
+	trials, rounds int
+	taktBinary     string
+	dataDir        string
+	cpuProfile     string
+	list, build    bool
 }
 
 func main() {
@@ -113,6 +113,7 @@ func parseFlags(args []string) (settings, error) {
 	flags.DurationVar(&s.warmup, "warmup", 500*time.Millisecond, "how long to run each row before measuring")
 	flags.DurationVar(&s.jvmWarmup, "jvm-warmup", 20*time.Second, "how long to exercise ZooKeeper once it has started")
 	flags.IntVar(&s.trials, "trials", 5, "how many times to strike the leader in each failover row")
+	flags.IntVar(&s.rounds, "rounds", 1, "how many times to measure each row that has an aim; the median is shown")
 	flags.StringVar(&s.taktBinary, "takt", "", "use this takt `binary` instead of building one")
 	flags.StringVar(&s.dataDir, "dir", os.TempDir(), "the `folder` for the servers' data; it should be on a real disk")
 	flags.StringVar(&s.cpuProfile, "cpuprofile", "", "write a CPU profile of the clients to this `file`")
@@ -124,8 +125,8 @@ func parseFlags(args []string) (settings, error) {
 	if flags.NArg() > 0 {
 		return s, fmt.Errorf("unexpected %q: choose rows with -rows", strings.Join(flags.Args(), " "))
 	}
-	if s.duration <= 0 || s.trials <= 0 {
-		return s, errors.New("-duration and -trials must be above zero")
+	if s.duration <= 0 || s.trials <= 0 || s.rounds <= 0 {
+		return s, errors.New("-duration, -trials and -rounds must be above zero")
 	}
 	return s, nil
 }

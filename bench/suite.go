@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -118,14 +119,31 @@ type notInstalled string
 
 func (n notInstalled) Error() string { return string(n) + " is not installed" }
 
-// measureAll carries on past a failure, so that one bad row does not cost a long run.
+// measureAll gives each cell's median round. A machine's speed drifts in the minutes between one
+// system's turn and the next, so the rows that have an aim are measured in several.
 func measureAll(ctx context.Context, s settings, suites []suite) (results map[cell]result, absent []notInstalled, err error) {
-	results = map[cell]result{}
 	var rows []row
 	for _, suite := range suites {
 		rows = append(rows, suite.rows...)
 	}
-	for _, family := range families(suites) {
+	rounds := map[cell][]result{}
+	for range s.rounds {
+		missing, failure := measureRound(ctx, s, families(suites), rows, rounds)
+		absent, err = append(absent, missing...), errors.Join(err, failure)
+		rows = slices.DeleteFunc(rows, func(r row) bool { return r.aim == 0 })
+	}
+	results = map[cell]result{}
+	for c, all := range rounds {
+		slices.SortFunc(all, func(a, b result) int { return cmp.Compare(a.rate, b.rate) })
+		results[c] = all[len(all)/2]
+	}
+	slices.Sort(absent)
+	return results, slices.Compact(absent), err
+}
+
+// measureRound carries on past a failure, so that one bad row does not cost a long run.
+func measureRound(ctx context.Context, s settings, families []string, rows []row, results map[cell][]result) (absent []notInstalled, err error) {
+	for _, family := range families {
 		if !s.systems.match(family) {
 			continue
 		}
@@ -149,12 +167,12 @@ func measureAll(ctx context.Context, s settings, suites []suite) (results map[ce
 					err = errors.Join(err, fmt.Errorf("%s, %s: %w", row.name, c.system, failure))
 				} else {
 					log.Printf("%s, %s: %s a second, median %s", row.name, c.system, formatRate(res.rate), formatLatency(res.p50))
-					results[cell{row.name, c.system}] = res
+					key := cell{row.name, c.system}
+					results[key] = append(results[key], res)
 				}
 			}
 		}
 		err = errors.Join(err, r.close())
 	}
-	slices.Sort(absent)
-	return results, slices.Compact(absent), err
+	return absent, err
 }
