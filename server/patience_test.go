@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/takt/takt"
 	"github.com/takt/takt/internal/proctest"
 	"github.com/takt/takt/internal/testenv"
 )
@@ -35,7 +36,10 @@ func TestACrowdsCoordinatorOutlastsAnElection(t *testing.T) {
 		if i >= 0 {
 			first = servers[i]
 		}
-		return i >= 0 && !slices.ContainsFunc(servers, func(s *Server) bool { return s != first && s.patience(true) == 0 })
+		return i >= 0 && !slices.ContainsFunc(servers, func(s *Server) bool {
+			wait, _ := s.patience(true)
+			return s != first && wait == 0
+		})
 	})
 
 	before := first.node.reign.Load()
@@ -45,6 +49,21 @@ func TestACrowdsCoordinatorOutlastsAnElection(t *testing.T) {
 		t.Fatal("an election in etcd has moved the coordinator")
 	case <-time.After(2*longestPatience + time.Second):
 	}
+
+	c, err := takt.Connect(t.Context(), first.config.Advertise, takt.TTL(5*time.Second))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.Lock(t.Context(), "a"); err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range servers {
+		proctest.Await(t, "a patience that a short lease outlasts", func() bool {
+			wait, _ := s.patience(true)
+			return s == first || wait == time.Second
+		})
+	}
+	_ = c.Close()
 
 	_ = first.Close()
 	for _, s := range servers {

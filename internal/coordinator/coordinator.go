@@ -105,6 +105,17 @@ func (m *Machine) Coordinating() bool { return m.term != nil }
 // Coordinator is the latest takeover that this server knows of, or nil.
 func (m *Machine) Coordinator() *api.Takeover { return m.known }
 
+// ShortestTTL is the life of the shortest lease that this server knows of, or 0.
+func (m *Machine) ShortestTTL() time.Duration {
+	var shortest int64
+	if m.term != nil {
+		shortest, _ = m.term.log.Ledger.TTLsNs()
+	} else {
+		shortest, _ = m.follower.Ledger.TTLsNs()
+	}
+	return time.Duration(shortest)
+}
+
 // Nominate says whether this server should be the coordinator.
 func (m *Machine) Nominate(env Env, nominated bool) {
 	m.env, m.nominated, m.resting = env, nominated, false

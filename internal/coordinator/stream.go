@@ -111,7 +111,7 @@ func (t *term) renewStream(l *lease, id uint64) {
 
 func (t *term) goodbye(c *client) {
 	l := c.lease
-	nameless := l.mayClaim() && len(l.claims) == 0 && l.inherited == nil
+	nameless := l.mayClaim() && l.claims == nil && l.inherited == nil // it never had a claim, whose lapse might yet be lost
 	t.detach(l)
 	t.closeLease(l)
 	confirm := func() { t.send(c, &api.Reply{Kind: &api.Reply_Ended{Ended: leaseEnded}}) }

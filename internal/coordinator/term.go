@@ -56,7 +56,8 @@ func newTerm(m *Machine, log *journal.Writer) *term {
 	}
 	// A restore waits out this TTL, so it covers the inherited leases too.
 	takeover := &api.Takeover{Epoch: log.Epoch, Address: m.config.Address, MaxTtlNs: int64(m.config.MaxTTL)}
-	takeover.MaxTtlNs = max(takeover.MaxTtlNs, log.Ledger.LongestTTLNs())
+	_, longest := log.Ledger.TTLsNs()
+	takeover.MaxTtlNs = max(takeover.MaxTtlNs, longest)
 	log.Append(&api.Entry{Kind: &api.Entry_Takeover{Takeover: takeover}})
 	t.tokens.start(log, m.config.Wall())
 	t.recover()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -35,8 +36,9 @@ type EmbeddedConfig struct {
 	TLS        *auth.Folder      // nil for plain text
 	Log        *slog.Logger
 	// Patience, if set, is how long the nomination stays as it is once this member has
-	// begun or ceased to lead etcd. Meanwhile the nominee asks for the lead back.
-	Patience func(leading bool) time.Duration
+	// begun or ceased to lead etcd. Meanwhile the nominee asks for the lead back,
+	// unless the epoch has risen beyond the one given.
+	Patience func(leading bool) (wait time.Duration, epoch uint64)
 }
 
 // Embedded is an etcd member inside this process. It has no client port. The
@@ -189,14 +191,11 @@ func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
 	nominated, agreed := false, time.Now()
 	for {
 		changed := server.LeaderChangedNotify()
-		switch leading := e.sow(ctx) && e.leading(); {
-		case leading == nominated:
+		if leading := e.sow(ctx) && e.leading(); leading == nominated {
 			agreed = time.Now()
-		case e.config.Patience == nil || time.Since(agreed) >= e.config.Patience(leading):
+		} else if !e.holdOut(ctx, leading, agreed) {
 			nominated, agreed = leading, time.Now()
 			nominate(nominated)
-		case nominated:
-			e.reclaim(ctx)
 		}
 		select {
 		case <-changed:
@@ -227,14 +226,28 @@ func (e *Embedded) Perform(ctx context.Context, op journal.Op) *journal.Result {
 	}
 }
 
-// reclaim asks etcd's leader, if there is one, to give way to this member.
-func (e *Embedded) reclaim(ctx context.Context) {
+// holdOut reports whether the nomination stays as it is, though etcd's lead moved at since.
+func (e *Embedded) holdOut(ctx context.Context, leading bool, since time.Time) bool {
+	if e.config.Patience == nil {
+		return false
+	}
+	wait, epoch := e.config.Patience(leading)
+	if time.Since(since) >= wait {
+		return false
+	}
 	server := e.etcd.Server
-	if leader := server.Lead(); leader != 0 {
+	if leader := server.Lead(); !leading && leader != 0 {
 		ctx, cancel := context.WithTimeout(ctx, electionTimeout)
 		defer cancel()
-		_ = server.MoveLeader(ctx, leader, uint64(server.MemberID())) // Run sees how it went
+		// A coordinator that slept through a takeover would take the lead from its successor.
+		read := e.Perform(ctx, journal.Op{Kind: journal.Read, Head: journal.Head{Number: math.MaxInt64}})
+		if read.Err == nil && read.Head.Epoch > epoch {
+			return false
+		} else if read.Err == nil {
+			_ = server.MoveLeader(ctx, leader, uint64(server.MemberID())) // Run sees how it went
+		}
 	}
+	return true
 }
 
 func (e *Embedded) leading() bool { return e.etcd.Server.Leader() == e.etcd.Server.MemberID() }

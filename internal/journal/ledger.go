@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -234,11 +235,14 @@ func (l *Ledger) Claims(lease uint64) iter.Seq[Claim] {
 	}
 }
 
-// LongestTTLNs is the longest life of any lease.
-func (l *Ledger) LongestTTLNs() (longest int64) {
-	l.facts.Ascend(fact{factKey: factKey{lease: 1}}, func(f fact) bool {
-		longest = max(longest, f.entry.GetOpen().GetTtlNs())
-		return true
-	})
-	return longest
+// TTLsNs are the shortest and the longest life of any lease, or 0 if there is none.
+func (l *Ledger) TTLsNs() (shortest, longest int64) {
+	facts := l.facts.Iter()
+	defer facts.Release()
+	for next := uint64(1); next != 0 && facts.Seek(fact{factKey: factKey{lease: next}}); next = facts.Item().lease + 1 {
+		if ttl := facts.Item().entry.GetOpen().GetTtlNs(); ttl > 0 {
+			shortest, longest = min(cmp.Or(shortest, ttl), ttl), max(longest, ttl)
+		}
+	}
+	return shortest, longest
 }

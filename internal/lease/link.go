@@ -15,7 +15,7 @@ type link struct {
 	greeting *api.Greeting
 	since    time.Duration // when it was dialled, or without a stream, when it may be
 	backoff  time.Duration
-	leisure  time.Duration // how much later it is dialled while there is a coordinator
+	leisure  time.Duration // how much later it is dialled while the client can do without it
 }
 
 const (
@@ -69,7 +69,7 @@ func (m *Machine[O]) forget(l *link) {
 	if l == m.current {
 		m.current, m.lostAt, m.unanswered, m.unreported = nil, m.env.Now(), never, false
 		if l != m.relayed() {
-			m.relayFrom = m.lostAt + m.spread()
+			m.relayFrom = m.inTime(m.lostAt, m.spread())
 		}
 		m.hurry()
 	}
@@ -78,14 +78,22 @@ func (m *Machine[O]) forget(l *link) {
 		longest = servedBackoff
 	}
 	l.backoff = min(max(2*l.backoff, firstBackoff), longest)
-	l.stream, l.greeting, l.since = 0, nil, m.inTime(m.env.Now(), l.backoff)+m.stagger()
+	l.stream, l.greeting, l.since = 0, nil, m.inTime(m.env.Now(), l.backoff+m.stagger())
 	l.leisure = leisurely * m.stagger()
 }
 
-// inTime is when a wait of d ends. While the lease has no coordinator, a wait takes at most
-// half the time until a holder has to stop, so that an outage that ends late costs no lock.
+// inTime is when a wait of d ends, which is early if the lease has no coordinator.
 func (m *Machine[O]) inTime(from, d time.Duration) time.Duration {
-	if m.welcomed && m.current == nil {
+	if m.current == nil {
+		return m.early(from, d)
+	}
+	return from + d
+}
+
+// early cuts a wait to half the time until a holder has to stop, so that an outage that
+// ends late costs no lock.
+func (m *Machine[O]) early(from, d time.Duration) time.Duration {
+	if m.welcomed {
 		d = min(d, max((m.giveUpAt()-m.nextGrace-from)/2, m.config.TTL/200))
 	}
 	return from + d
@@ -95,7 +103,7 @@ func (m *Machine[O]) inTime(from, d time.Duration) time.Duration {
 func (m *Machine[O]) hurry() {
 	for i := range m.links {
 		if l := &m.links[i]; l.stream == 0 {
-			l.since, l.backoff = m.env.Now()+m.stagger(), 0
+			l.since, l.backoff = m.inTime(m.env.Now(), m.stagger()), 0
 		}
 	}
 }
@@ -119,8 +127,8 @@ func (m *Machine[O]) latestEpoch() uint64 {
 func (m *Machine[O]) steer() {
 	patience := max(m.config.TTL/4, relayAfter)
 	// A long report takes the coordinator a while to read.
-	silence := patience + m.spread() + time.Duration(len(m.requests))*10*time.Microsecond
-	if m.unanswered != never && m.due(m.unanswered+silence) {
+	silence := patience + time.Duration(len(m.requests))*10*time.Microsecond
+	if m.unanswered != never && m.due(m.early(m.unanswered+silence, m.spread())) {
 		for i := range m.links {
 			m.hangUp(&m.links[i]) // whatever silenced one may have silenced all
 		}
@@ -135,7 +143,7 @@ func (m *Machine[O]) steer() {
 		}
 	}
 	for i := range m.direct() {
-		if l := &m.links[i]; l.stream == 0 && m.due(l.since) && (m.current == nil || m.due(l.since+l.leisure)) {
+		if l := &m.links[i]; l.stream == 0 && m.due(l.since) && (m.needsMoreLinks() || m.due(l.since+l.leisure)) {
 			m.dial(l, i)
 			m.wakeBy(m.inTime(l.since, patience))
 		}
@@ -148,6 +156,9 @@ func (m *Machine[O]) steer() {
 	}
 	m.tryRelay()
 }
+
+// needsMoreLinks is false once the client has a coordinator, and a standby to tell it of the next.
+func (m *Machine[O]) needsMoreLinks() bool { return m.current == nil || len(m.Standbys()) == 0 }
 
 func (m *Machine[O]) follow(l *link) {
 	if l == m.current {

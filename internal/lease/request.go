@@ -46,7 +46,7 @@ func (m *Machine[O]) Acquire(env Env, r *Request[O]) {
 	r.id = m.lastID
 	m.requests[r.id] = r
 	// A new lease asks for nothing until it is confirmed, so a Hello that arrives very
-	// late, and opens it again, holds nothing up.
+	// late, and opens it again, takes no lock.
 	if m.welcomed {
 		m.send(&api.Request{Id: r.id, Kind: &api.Request_Acquire{Acquire: r.Stake}})
 	}
