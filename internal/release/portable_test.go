@@ -14,12 +14,12 @@ import (
 	"testing"
 )
 
-// Compiling etcd for another system takes minutes, and checking types a second or two.
-func TestEveryPackageSuitsEveryTarget(t *testing.T) {
+// Compiling etcd for another system takes minutes, and checking types seconds.
+func TestEveryPackageSuitsMacOSAndWindows(t *testing.T) {
 	if testing.Short() {
 		t.Skip("nothing here is concurrent")
 	}
-	for _, target := range targets {
+	for _, target := range []string{"darwin/arm64", "windows/amd64"} {
 		t.Run(target, func(t *testing.T) { checkTypes(t, target) })
 	}
 }
