@@ -18,33 +18,35 @@ const (
 )
 
 // patience is how long the coordinator of an epoch stays where it is, once this server
-// has begun or ceased to lead etcd.
-func (s *Server) patience(leading bool) (wait time.Duration, epoch uint64) {
-	r := s.node.reign.Load()
-	switch wait = min(time.Duration(s.doorway.open.Load()-hastyCrowd)*patiencePerClient, longestPatience); {
-	case wait <= 0:
-	case leading && !r.here && s.connectedTo(r.coordinator.GetAddress()):
-		return s.withinLeases(wait), r.coordinator.GetEpoch()
+// has begun or ceased to lead etcd. It waits for its rival, and not for the coordinator
+// that it knows of: a successor stalls most while it takes over, before anyone has heard.
+func (s *Server) patience(leading bool, rival string) (wait time.Duration, epoch uint64) {
+	wait = min(time.Duration(s.doorway.open.Load()-hastyCrowd)*patiencePerClient, longestPatience)
+	if wait <= 0 {
+		return 0, 0
+	}
+	s.node.host.Do(func(coordinator.Env) {
+		if ttl := s.node.machine.ShortestTTL(); ttl > 0 {
+			wait = min(wait, ttl/5) // every lease must outlast the failover that may follow
+		}
+	})
+	switch r := s.node.reign.Load(); {
+	case leading && rival != "" && s.mayBeAlive(rival):
+		return wait, 0
 	case !leading && r.here && s.life.Err() == nil:
 		// Its successor may not have been chosen at once, and deposes it in any case.
-		return 2 * s.withinLeases(wait), r.coordinator.GetEpoch()
+		return 2 * wait, r.coordinator.GetEpoch()
 	}
 	return 0, 0
 }
 
-// withinLeases leaves every lease the time to outlast a failover after the wait.
-func (s *Server) withinLeases(wait time.Duration) time.Duration {
-	s.node.host.Do(func(coordinator.Env) {
-		if ttl := s.node.machine.ShortestTTL(); ttl > 0 {
-			wait = min(wait, ttl/5)
-		}
-	})
-	return wait
-}
-
-// connectedTo is false at once when the process at address has ended, though not when
-// it is frozen. Asking the coordinator for the time keeps the connection open.
-func (s *Server) connectedTo(address string) bool {
+// mayBeAlive is false within moments when the process at address has ended, though not
+// when it is frozen.
+func (s *Server) mayBeAlive(address string) bool {
 	conn, err := s.peers.dial(address)
-	return err == nil && conn.GetState() == connectivity.Ready
+	if err != nil {
+		return false
+	}
+	conn.Connect()
+	return conn.GetState() != connectivity.TransientFailure
 }

@@ -31,14 +31,13 @@ func TestACrowdsCoordinatorOutlastsAnElection(t *testing.T) {
 		servers = append(servers, s)
 	}
 	var first *Server
-	proctest.Await(t, "a coordinator that both standbys reach", func() bool {
+	proctest.Await(t, "a coordinator that all have heard of", func() bool {
 		i := slices.IndexFunc(servers, (*Server).Coordinating)
 		if i >= 0 {
 			first = servers[i]
 		}
 		return i >= 0 && !slices.ContainsFunc(servers, func(s *Server) bool {
-			wait, _ := s.patience(true)
-			return s != first && wait == 0
+			return s.node.reign.Load().coordinator.GetAddress() != first.config.Advertise
 		})
 	})
 
@@ -59,7 +58,7 @@ func TestACrowdsCoordinatorOutlastsAnElection(t *testing.T) {
 	}
 	for _, s := range servers {
 		proctest.Await(t, "a patience that a short lease outlasts", func() bool {
-			wait, _ := s.patience(true)
+			wait, _ := s.patience(true, first.config.Advertise)
 			return s == first || wait == time.Second
 		})
 	}
@@ -67,7 +66,7 @@ func TestACrowdsCoordinatorOutlastsAnElection(t *testing.T) {
 
 	_ = first.Close()
 	for _, s := range servers {
-		proctest.Await(t, "the end of all patience with a server that has stopped", func() bool { return s == first || !s.connectedTo(first.config.Advertise) })
+		proctest.Await(t, "the end of all patience with a server that has stopped", func() bool { return s == first || !s.mayBeAlive(first.config.Advertise) })
 	}
 	proctest.Await(t, "a successor", func() bool {
 		return slices.ContainsFunc(servers, func(s *Server) bool { return s != first && s.Coordinating() })

@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/client/pkg/v3/types"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
@@ -37,8 +38,9 @@ type EmbeddedConfig struct {
 	Log        *slog.Logger
 	// Patience, if set, is how long the nomination stays as it is once this member has
 	// begun or ceased to lead etcd. Meanwhile the nominee asks for the lead back,
-	// unless the epoch has risen beyond the one given.
-	Patience func(leading bool) (wait time.Duration, epoch uint64)
+	// unless the epoch has risen beyond the one given. rival is the address of the last
+	// other server that led, if any.
+	Patience func(leading bool, rival string) (wait time.Duration, epoch uint64)
 }
 
 // Embedded is an etcd member inside this process. It has no client port. The
@@ -188,12 +190,15 @@ func (e *Embedded) Run(ctx context.Context, nominate func(bool)) error {
 	// etcd does not announce that it has no leader, and can miss other changes.
 	poll := time.NewTicker(2 * heartbeat)
 	defer poll.Stop()
-	nominated, agreed := false, time.Now()
+	nominated, agreed, rival := false, time.Now(), types.ID(0)
 	for {
 		changed := server.LeaderChangedNotify()
+		if leader := server.Leader(); leader != 0 && leader != server.MemberID() {
+			rival = leader
+		}
 		if leading := e.sow(ctx) && e.leading(); leading == nominated {
 			agreed = time.Now()
-		} else if !e.holdOut(ctx, leading, agreed) {
+		} else if !e.holdOut(ctx, leading, rival, agreed) {
 			nominated, agreed = leading, time.Now()
 			nominate(nominated)
 		}
@@ -227,15 +232,18 @@ func (e *Embedded) Perform(ctx context.Context, op journal.Op) *journal.Result {
 }
 
 // holdOut reports whether the nomination stays as it is, though etcd's lead moved at since.
-func (e *Embedded) holdOut(ctx context.Context, leading bool, since time.Time) bool {
+func (e *Embedded) holdOut(ctx context.Context, leading bool, rival types.ID, since time.Time) bool {
 	if e.config.Patience == nil {
 		return false
 	}
-	wait, epoch := e.config.Patience(leading)
+	server, address := e.etcd.Server, ""
+	if member := server.Cluster().Member(rival); member != nil {
+		address = hostOf(member.ClientURLs)
+	}
+	wait, epoch := e.config.Patience(leading, address)
 	if time.Since(since) >= wait {
 		return false
 	}
-	server := e.etcd.Server
 	if leader := server.Lead(); !leading && leader != 0 {
 		ctx, cancel := context.WithTimeout(ctx, electionTimeout)
 		defer cancel()
