@@ -24,20 +24,25 @@ import (
 var scaleSuite = suite{
 	name:  "scale",
 	table: &table{[]string{"size", "locks taken a second", "peak memory", "recovery"}, row.scaleCells},
-	note: `Each client has its own connections and a default lease, and holds 100 locks with unrelated names. The coordinator is then
+	note: `Each client has its own connections and lease, and holds 100 locks with unrelated names. The coordinator is then
 killed. Memory is the peak resident size of any server, before or after. Recovery lasts until the successor knows every holder
 again. The row fails if any lock is lost by a lease later.`,
-	rows: []row{scaleRow(1000), scaleRow(5000), scaleRow(10000)},
+	rows: []row{
+		scaleRow("clients-1000", 1000, api.DefaultTTL),
+		scaleRow("clients-5000", 5000, api.DefaultTTL),
+		scaleRow("clients-10000", 10000, api.DefaultTTL),
+		scaleRow("clients-10000-ttl30", 10000, 30*time.Second),
+	},
 }
 
 const locksEach, crowdSize = 100, 1000
 
-func scaleRow(clients int) row {
+func scaleRow(name string, clients int, ttl time.Duration) row {
 	return row{
-		name:  fmt.Sprint("clients-", clients),
-		about: fmt.Sprint(clients, " clients hold ", clients*locksEach, " locks through a failover"),
+		name:  name,
+		about: fmt.Sprint(clients, " clients hold ", clients*locksEach, " locks through a failover, with a TTL of ", ttl),
 		subject: contender{"takt", func(ctx context.Context, r *rig) (result, error) {
-			return r.holdThroughFailover(ctx, clients)
+			return r.holdThroughFailover(ctx, clients, ttl)
 		}},
 	}
 }
@@ -50,7 +55,7 @@ func (r row) scaleCells(results map[cell]result) []string {
 	return []string{r.name, formatRate(res.rate), humanize.IBytes(res.memory), formatLatency(res.p50)}
 }
 
-func (r *rig) holdThroughFailover(ctx context.Context, clients int) (res result, err error) {
+func (r *rig) holdThroughFailover(ctx context.Context, clients int, ttl time.Duration) (res result, err error) {
 	c, err := r.startTakt(ctx)
 	if err != nil {
 		return res, err
@@ -59,7 +64,7 @@ func (r *rig) holdThroughFailover(ctx context.Context, clients int) (res result,
 	start := time.Now()
 	crowds := make([]crowd, clients/crowdSize)
 	for i := range crowds {
-		if crowds[i], err = r.startCrowd(c); err != nil {
+		if crowds[i], err = r.startCrowd(c, ttl); err != nil {
 			return res, err
 		}
 		defer crowds[i].kill()
@@ -86,7 +91,7 @@ func (r *rig) holdThroughFailover(ctx context.Context, clients int) (res result,
 		return res, err
 	}
 	res.p50 = time.Since(start)
-	time.Sleep(api.DefaultTTL)
+	time.Sleep(ttl)
 	if err := ask(crowds); err != nil {
 		return res, err
 	}
@@ -104,13 +109,13 @@ type crowd struct {
 
 func init() { roles["crowd"] = runCrowd }
 
-func (r *rig) startCrowd(servers cluster) (c crowd, err error) {
+func (r *rig) startCrowd(servers cluster, ttl time.Duration) (c crowd, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return c, err
 	}
 	// Real clients would not be on the servers' processors.
-	cmd := exec.Command("nice", self, "crowd", strings.Join(servers.addrs, ","))
+	cmd := exec.Command("nice", self, "crowd", strings.Join(servers.addrs, ","), ttl.String())
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1", "GOGC=400")
 	if c.in, err = cmd.StdinPipe(); err != nil {
 		return c, err
@@ -135,10 +140,14 @@ func ask(crowds []crowd) error {
 }
 
 // runCrowd takes its locks, and then echoes its input for as long as it has them all.
-func runCrowd(ctx context.Context, servers []string) error {
+func runCrowd(ctx context.Context, args []string) error {
+	ttl, err := time.ParseDuration(args[1])
+	if err != nil {
+		return err
+	}
 	held := make([]*takt.Lock, crowdSize*locksEach)
 	for part := range slices.Chunk(held, locksEach) {
-		client, err := takt.Connect(ctx, servers[0])
+		client, err := takt.Connect(ctx, args[0], takt.TTL(ttl))
 		if err != nil {
 			return err
 		}
