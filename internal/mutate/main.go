@@ -34,6 +34,8 @@ func main() {
 	flag.BoolVar(&r.dry, "n", false, "only check that the patches apply")
 	flag.IntVar(&r.parallel, "p", runtime.GOMAXPROCS(0), "how many mutants to test at once")
 	flag.DurationVar(&r.timeout, "timeout", 2*time.Minute, "how long a test may take to fail")
+	shares := flag.Uint("shares", 1, "deal the mutations into this many shares, and try only one")
+	share := flag.Uint("share", 0, "which share to try, modulo their number")
 	flag.Parse()
 	packages := flag.Args()
 	if len(packages) == 0 {
@@ -47,8 +49,12 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	var chosen []mutation
+	for i := *share % max(*shares, 1); i < uint(len(mutations)); i += max(*shares, 1) {
+		chosen = append(chosen, mutations[i])
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	failed := r.run(ctx, os.Stdout, mutations)
+	failed := r.run(ctx, os.Stdout, chosen)
 	stop()
 	if failed > 0 {
 		os.Exit(1)
